@@ -1,0 +1,111 @@
+"""Kernels: plain functions that numba compiles when the package is built, and that a query calls without numba.
+
+A kernel lives in a file named `*_kernels.py`, which imports only math, numpy, this module and other kernel files.
+"""
+
+import functools
+import importlib
+import platform
+from collections.abc import Callable
+from typing import Annotated, Any, ParamSpec, TypeVar, get_args
+
+import numpy as np
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# What a kernel's annotations may be, besides int, float, bool, None and a tuple of those as the result.
+# The dtype is checked at each call. To mypy they are all one type, since numba's scalar arithmetic is not numpy's.
+Array = np.ndarray[Any, Any]
+BOOL_1D = Annotated[Array, "bool", 1]
+BOOL_2D = Annotated[Array, "bool", 2]
+U8_1D = Annotated[Array, "uint8", 1]
+U8_2D = Annotated[Array, "uint8", 2]
+U8_3D = Annotated[Array, "uint8", 3]
+U16_1D = Annotated[Array, "uint16", 1]
+U16_2D = Annotated[Array, "uint16", 2]
+U32_1D = Annotated[Array, "uint32", 1]
+U32_2D = Annotated[Array, "uint32", 2]
+U64_1D = Annotated[Array, "uint64", 1]
+U64_2D = Annotated[Array, "uint64", 2]
+I8_1D = Annotated[Array, "int8", 1]
+I8_2D = Annotated[Array, "int8", 2]
+I16_1D = Annotated[Array, "int16", 1]
+I16_2D = Annotated[Array, "int16", 2]
+I32_1D = Annotated[Array, "int32", 1]
+I32_2D = Annotated[Array, "int32", 2]
+I64_1D = Annotated[Array, "int64", 1]
+I64_2D = Annotated[Array, "int64", 2]
+F32_1D = Annotated[Array, "float32", 1]
+F32_2D = Annotated[Array, "float32", 2]
+F32_3D = Annotated[Array, "float32", 3]
+F64_1D = Annotated[Array, "float64", 1]
+F64_2D = Annotated[Array, "float64", 2]
+F64_3D = Annotated[Array, "float64", 3]
+
+# The processors that each kernel file is compiled for, plainest first. x86-64-v2 is the first with popcount.
+TARGETS = {"x86_64": ("x86-64-v2", "x86-64-v3"), "aarch64": ("cortex-a53",)}.get(platform.machine(), ("generic",))
+
+
+def best_target() -> str:
+    """The widest target that this processor runs. numpy asks the processor itself, so it holds under emulation."""
+    from numpy._core._multiarray_umath import __cpu_features__
+
+    return TARGETS[-1] if __cpu_features__.get("X86_V3") else TARGETS[0]
+
+
+def extension_name(module: str, target: str) -> str:
+    return f"_{module.removeprefix('edge_retrieval.')}_{target}".replace(".", "_").replace("-", "_")
+
+
+def array_type(annotation: Any) -> tuple[np.dtype[Any], int] | None:
+    """The dtype and rank that an annotation such as U8_2D stands for; None for a scalar."""
+    if not hasattr(annotation, "__metadata__"):
+        return None
+    _, dtype, rank = get_args(annotation)
+    return np.dtype(dtype), rank
+
+
+def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Export a function from its file's extension. Other kernels may call it too. Pass arguments by position.
+
+    It is compiled with fast maths, so it cannot test for NaN, and it checks no bounds.
+    `__wrapped__` is the plain Python function.
+    """
+    annotations = [annotation for name, annotation in function.__annotations__.items() if name != "return"]
+    arrays = [(place, *wanted) for place, wanted in enumerate(map(array_type, annotations)) if wanted]
+
+    @functools.cache
+    def compiled() -> Any:
+        extension = importlib.import_module(f"{__name__}.{extension_name(function.__module__, best_target())}")
+        return getattr(extension, function.__name__)
+
+    @functools.wraps(function)
+    def checked(*args: Any) -> Any:
+        # The compiled code takes any array without a word, and would read past the end of the wrong one.
+        for place, dtype, rank in arrays:
+            array = args[place]
+            if array.dtype != dtype or array.ndim != rank or not array.flags.c_contiguous:
+                raise TypeError(
+                    f"argument {place + 1} of {function.__name__} must be a contiguous {rank}-D {dtype} array, "
+                    f"not {array.dtype} of shape {array.shape} and strides {array.strides}"
+                )
+        return compiled()(*args)
+
+    return _mark(checked, "kernel")  # type: ignore[return-value]
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that only kernels call. Its types come from its callers; from Python it runs as Python."""
+    return _mark(function, "helper")
+
+
+def _mark(function: Function, role: str) -> Function:
+    function.native_role = role  # type: ignore[attr-defined]
+    return function
+
+
+def popcount(word: Any) -> int:
+    """The number of set bits in an unsigned word. In a kernel it is the processor's own instruction."""
+    return int(word).bit_count()

@@ -1,0 +1,1 @@
+"""Small trained or derived files, each beside the script that remakes it."""

@@ -1,0 +1,29 @@
+"""The two things that pyproject.toml cannot say: compile the kernels, and install models/ inside the package."""
+
+import sys
+from pathlib import Path
+
+from setuptools import Extension, find_namespace_packages, setup
+from setuptools.command.build_ext import build_ext
+
+sys.path.insert(0, str(Path(__file__).parent))
+
+from edge_retrieval.native import compiler  # noqa: E402
+
+
+class CompileKernels(build_ext):
+    def run(self) -> None:
+        compiler.compile_stale(compiler.extensions(), Path(self.get_ext_fullpath(self.extensions[0].name)).parent)
+
+
+folders = {"exclude": ["*__pycache__"]}
+setup(
+    packages=[
+        *find_namespace_packages(include=["edge_retrieval*"], **folders),
+        "edge_retrieval.models",
+        *(f"edge_retrieval.models.{name}" for name in find_namespace_packages("models", **folders)),
+    ],
+    package_dir={"edge_retrieval": "edge_retrieval", "edge_retrieval.models": "models"},
+    ext_modules=[Extension(f"edge_retrieval.native.{each.name}", sources=[]) for each in compiler.extensions()],
+    cmdclass={"build_ext": CompileKernels},
+)
