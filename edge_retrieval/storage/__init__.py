@@ -1,0 +1,1 @@
+"""The pack file, and the memory budget."""
