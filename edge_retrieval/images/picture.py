@@ -1,0 +1,116 @@
+"""A picture whose header has been read, and whose pixels are decoded when asked for, no larger than needed."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from edge_retrieval.errors import InputError
+from edge_retrieval.images import exif
+from edge_retrieval.images.decoder import Decoder
+from edge_retrieval.images.pixels import binned, eight_bit
+from edge_retrieval.images.raster import Raster
+from edge_retrieval.native import Array
+from edge_retrieval.storage.memory import Budget
+
+
+@contextlib.contextmanager
+def naming_faults(name: str, format_name: str) -> Iterator[None]:
+    """Decoding libraries raise all sorts of exceptions at a bad file; the user gets one line."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{name}: {error}") from None
+    except MemoryError:
+        raise InputError(f"{name}: there is not enough memory to decode it") from None
+    except Exception as error:
+        detail = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise InputError(f"{name}: is a truncated or damaged {format_name} file ({detail})") from error
+
+
+class Picture:
+    """`width`, `height` and all rasters are as a viewer shows the picture. A Bayer mosaic comes as grey pixels."""
+
+    def __init__(self, name: str, decoder: Decoder, budget: Budget, upright: bool = True) -> None:
+        self.name, self.budget, self._decoder = name, budget, decoder
+        self.format, self.is_colour = decoder.format, decoder.is_colour
+        self.fits_header: dict[str, Any] = decoder.fits_header or {}
+        self.orientation = decoder.orientation if upright else 1
+        size = (decoder.width, decoder.height)
+        self.width, self.height = size[::-1] if self.orientation >= 5 else size
+        # The last grey and the last colour decode, with their reductions: a later pass often wants the same again.
+        self._decoded: dict[bool, tuple[int, Array]] = {}
+
+    @functools.cached_property
+    def exif(self) -> dict[int, Any]:
+        """The main and the camera tags, by number."""
+        return exif.camera_tags(self._decoder.exif)
+
+    @functools.cached_property
+    def gps(self) -> tuple[float, float] | None:
+        return exif.gps_position(self._decoder.exif)
+
+    def grey(self, shrink: int = 1) -> Raster:
+        """Brightness, averaged over squares of shrink x shrink pixels, with its values unchanged.
+
+        It is uint8, uint16 or finite float32. For a JPEG, 2, 4 and 8 cost far less than other reductions.
+        """
+        first = self._first_shrink(shrink)
+        pixels = binned(self._decode(first, False, self.grey_bytes(shrink)), shrink // first)
+        return self._upright(Raster.from_corner(pixels, shrink, shrink))
+
+    def grey_bytes(self, shrink: int = 1) -> int:
+        """The memory that `grey` would take, for choosing a reduction that fits the budget."""
+        first, pixels = self._first_shrink(shrink), self.width * self.height // shrink**2
+        copies = (4 if first < shrink else 0) + (4 if self.orientation > 1 else 0)
+        return self._decode_bytes(first, False) + pixels * copies
+
+    def fitted(self, max_side: int, colour: bool = False) -> Raster:
+        """An 8-bit grey or RGB copy, reduced where needed so that its longer side is `max_side`."""
+        import cv2
+
+        decoder, in_colour = self._decoder, colour and self.is_colour
+        reduction = max(1, max(self.width, self.height) / max_side)
+        size = (max(1, round(decoder.width / reduction)), max(1, round(decoder.height / reduction)))
+        first = decoder.cheap_shrink(reduction, in_colour)
+        result_bytes = math.prod(size) * (3 if colour else 1) * (decoder.depth + 2)
+        pixels = self._decode(first, in_colour, self._decode_bytes(first, in_colour) + result_bytes)
+        scale_x, scale_y = first * pixels.shape[1] / size[0], first * pixels.shape[0] / size[1]
+        if pixels.shape[1::-1] != size:
+            pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+        pixels = eight_bit(pixels)
+        if colour and not in_colour:
+            pixels = np.repeat(pixels[..., None], 3, axis=2)
+        return self._upright(Raster.from_corner(pixels, scale_x, scale_y))
+
+    def forget_pixels(self) -> None:
+        """Free what was kept for later passes."""
+        self._decoded.clear()
+
+    def _first_shrink(self, shrink: int) -> int:
+        """The part of a reduction that the decoder makes."""
+        cheap = self._decoder.cheap_shrink
+        return next(part for part in range(shrink, 0, -1) if shrink % part == 0 and cheap(part, False) == part)
+
+    def _is_decoded(self, shrink: int, colour: bool) -> bool:
+        return colour in self._decoded and self._decoded[colour][0] == shrink
+
+    def _decode_bytes(self, shrink: int, colour: bool) -> int:
+        return 0 if self._is_decoded(shrink, colour) else self._decoder.peak_bytes(shrink, colour)
+
+    def _decode(self, shrink: int, colour: bool, peak_bytes: int) -> Array:
+        if not self._is_decoded(shrink, colour):
+            self._decoded.pop(colour, None)
+            if not self.budget.fits(peak_bytes):
+                self.forget_pixels()
+        self.budget.require(peak_bytes, f"{self.name}: decoding its {self.width}x{self.height} {self.format}")
+        if not self._is_decoded(shrink, colour):
+            with naming_faults(self.name, self.format):
+                self._decoded[colour] = shrink, self._decoder.decode(shrink, colour)
+        return self._decoded[colour][1]
+
+    def _upright(self, raster: Raster) -> Raster:
+        return raster.upright(self.orientation, self.width, self.height)

@@ -1,0 +1,78 @@
+"""Array work that every format shares: channels, bad values, binning and depth."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edge_retrieval.native import Array
+
+# Large pictures are converted a strip at a time, so that temporaries stay small.
+STRIP_PIXELS = 1 << 18
+STRIP_BYTES = 24 * STRIP_PIXELS
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+KEPT_DTYPES = (np.uint8, np.uint16)
+
+
+def strips(height: int, width: int, multiple: int = 1) -> Iterator[slice]:
+    rows = max(1, STRIP_PIXELS // (width * multiple)) * multiple
+    return (slice(top, min(top + rows, height)) for top in range(0, height, rows))
+
+
+def flattened(pixels: Array, colour: bool) -> Array:
+    """Grey or RGB, as uint8, uint16 or finite float32, from 1 to 4 channels of any type. Alpha is laid over white."""
+    if pixels.ndim == 2:
+        pixels = pixels[..., None]
+    height, width, channels = pixels.shape
+    kept = 3 if colour and channels >= 3 else 1
+    if channels == kept and pixels.dtype in KEPT_DTYPES:
+        return np.ascontiguousarray(pixels if kept == 3 else pixels[..., 0])
+    whole = pixels.dtype in KEPT_DTYPES
+    white = np.iinfo(pixels.dtype).max if whole else 1
+    out = np.empty((height, width, kept), pixels.dtype if whole else np.float32)
+    with np.errstate(all="ignore"):
+        for rows in strips(height, width):
+            strip = pixels[rows].astype(np.float32)
+            values = strip[..., : 3 if channels >= 3 else 1]
+            if values.shape[2] != kept:
+                values = (values @ LUMA)[..., None]
+            if channels in (2, 4):
+                values = white + (values - white) * np.clip(strip[..., -1:] / white, 0, 1)
+            out[rows] = values + 0.5 if whole else values
+    return out_of_holes(out if kept == 3 else out[..., 0])
+
+
+def out_of_holes(pixels: Array) -> Array:
+    """Replace NaN and infinity, in place, by the median of the rest: a hole must not look like an edge or a star."""
+    if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
+        step = max(1, min(pixels.shape[:2]) // 128)
+        sample = pixels[::step, ::step][finite[::step, ::step]]
+        pixels[~finite] = np.median(sample) if sample.size else 0
+    return pixels
+
+
+def binned(pixels: Array, factor: int) -> Array:
+    """The float32 mean of each square of factor x factor pixels. Rows and columns left over are dropped."""
+    if factor == 1:
+        return pixels
+    tall, wide = min(factor, pixels.shape[0]), min(factor, pixels.shape[1])
+    height, width = pixels.shape[0] // tall, pixels.shape[1] // wide
+    out = np.zeros((height, width, *pixels.shape[2:]), np.float32)
+    for rows in strips(height, width * wide):
+        strip = pixels[rows.start * tall : rows.stop * tall, : width * wide]
+        sums = strip.reshape(-1, tall, *strip.shape[1:]).sum(axis=1, dtype=np.float32)
+        for column in range(wide):
+            out[rows] += sums[:, column::wide]
+    out /= tall * wide
+    return out
+
+
+def eight_bit(pixels: Array) -> Array:
+    """Stretch deeper pixels over 0 to 255, since a 16-bit file often uses a small part of its range."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    step = max(1, min(pixels.shape[:2]) // 256)
+    low, high = np.percentile(pixels[::step, ::step], [0.05, 99.95]).tolist()
+    out = np.empty(pixels.shape, np.uint8)
+    for rows in strips(*pixels.shape[:2]):
+        out[rows] = (np.clip(pixels[rows], low, high) - low) / ((high - low) or 1) * 255 + 0.5
+    return out
