@@ -1,0 +1,84 @@
+"""Pick the command that was typed, import only that one, and turn bad input into one line and exit status 2."""
+
+import argparse
+import importlib
+import os
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from edge_retrieval import __version__
+from edge_retrieval.errors import InputError, one_line
+
+PROGRAM = "edge-retrieval"
+COMMANDS = {
+    "solve": "say where on the sky a picture points",
+    "find": "say which items of a pack a picture shows, and where",
+    "locate": "solve or find, whichever fits the picture",
+    "build": "turn a folder of reference pictures into a pack",
+    "add": "add pictures to a pack",
+    "remove": "remove items from a pack",
+    "build-sky": "make a sky pack for a finder, or a deeper one from your own star table",
+    "info": "describe a pack",
+    "check": "test every byte of a pack against its checksums",
+    "demo": "run both engines on simulated pictures",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def report_error(error: object) -> None:
+    print(f"{PROGRAM}: {one_line(error)}", file=sys.stderr, flush=True)
+
+
+def _overview() -> Parser:
+    listing = "\n".join(f"  {name:10} {summary}" for name, summary in COMMANDS.items())
+    parser = Parser(
+        prog=PROGRAM,
+        description=f"Recognise posters, buildings and star fields offline.\n\ncommands:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the above; each has a --help")
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
+    return parser
+
+
+def _run(argv: Sequence[str]) -> int:
+    command = argv[0] if argv and argv[0] in COMMANDS else _overview().parse_args(argv[:1]).command
+    module = importlib.import_module(f"edge_retrieval.cli.{command.replace('-', '_')}")
+    parser = Parser(prog=f"{PROGRAM} {command}", description=COMMANDS[command], allow_abbrev=False)
+    # So that `--dec -01:42:10` and `--near -33.9,18.4` are values, not unknown flags.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+    module.configure(parser)
+    # Flags may stand between the pictures, which argparse cannot combine with subcommands.
+    parse = parser.parse_args if parser._subparsers else parser.parse_intermixed_args
+    return module.run(parse(argv[1:]))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Our matrices are small: a pool of BLAS threads only costs start-up time and memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Pillow warns of odd metadata in files that it reads well.
+    warnings.filterwarnings("ignore", module="PIL")
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`. Python would complain again while flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except InputError as error:
+        report_error(error)
+        return 2
+    except OSError as error:
+        report_error(f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
