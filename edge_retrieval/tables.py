@@ -60,7 +60,7 @@ def read_table(
 ) -> Iterator[Row]:
     """Stream the rows of a file, or of its bytes. `columns` maps each name to the other headings that it may have.
 
-    The header is the first line with all the `required` columns; empty rows and unknown columns are passed over.
+    The header must have all the `required` columns. Titles above it, empty rows and other columns are passed over.
     """
     name = name or ("the table" if isinstance(source, bytes) else os.fspath(source))
     names = {column_key(heading): column for column, others in columns.items() for heading in (column, *others)}
@@ -103,11 +103,16 @@ def _rows(
 def _find_header(
     name: str, top: list[str], column_of: Callable[[str], str | None], required: Sequence[str]
 ) -> tuple[int, str, list[str | None]]:
-    for line, text in enumerate(top, 1):
-        splits = {mark: [column_of(cell) for cell in text.split(mark)] for mark in SEPARATORS}
-        separator, header = max(splits.items(), key=lambda split: sum(map(bool, split[1])))
-        if all(column in header for column in required):
-            if twice := [column for column in header if column and header.count(column) > 1]:
-                raise InputError(f"{name}, line {line}: has two columns for {twice[0]}")
-            return line, separator, header
-    raise InputError(f"{name}: has no header row that names the columns {', '.join(required)}")
+    splits = [
+        (line, mark, [column_of(cell) for cell in text.split(mark)])
+        for line, text in enumerate(top, 1)
+        for mark in SEPARATORS
+    ]
+    complete = [split for split in splits if all(column in split[2] for column in required)]
+    if not complete:
+        raise InputError(f"{name}: has no header row that names the columns {', '.join(required)}")
+    # A title may hold a column's name too, but the header holds more of them.
+    line, separator, header = max(complete, key=lambda split: len(set(split[2]) - {None}))
+    if twice := [column for column in header if column and header.count(column) > 1]:
+        raise InputError(f"{name}, line {line}: has two columns for {twice[0]}")
+    return line, separator, header

@@ -22,6 +22,7 @@ class PillowDecoder(Decoder):
         with self.opened() as image:
             self.width, self.height = image.size
             self._mode = image.mode
+            self._by_libtiff = getattr(image, "use_load_libtiff", False)
             self.has_alpha: bool = image.has_transparency_data
             self.is_colour = image.mode not in ("1", "L", "LA", *DEEP_MODES)
             self.depth = np.dtype(DEEP_MODES.get(image.mode, np.uint8)).itemsize
@@ -43,7 +44,7 @@ class PillowDecoder(Decoder):
     def peak_bytes(self, shrink: int, colour: bool) -> int:
         held = 1 if self._mode in ("1", "L", "P") else 4
         # libwebp keeps two canvases and hands Pillow a third. It and libtiff hold the whole file.
-        copies = {"WebP": 4, "TIFF": 2}.get(self.format, 1)
+        copies = 4 if self.format == "WebP" else 2 if self._by_libtiff else 1
         file_bytes = encoded_size(self._encoded) * (copies > 1)
         return self.width * self.height * (held * copies + self.depth * (3 if colour else 1)) + file_bytes + STRIP_BYTES
 
