@@ -13,7 +13,11 @@ from edge_retrieval.native import compiler  # noqa: E402
 
 class CompileKernels(build_ext):
     def run(self) -> None:
-        compiler.compile_stale(compiler.extensions(), Path(self.get_ext_fullpath(self.extensions[0].name)).parent)
+        folder, wanted = Path(self.get_ext_fullpath(self.extensions[0].name)).parent, compiler.extensions()
+        # The build folder outlives a kernel file that has been renamed or removed.
+        for built in set(folder.glob("*.so")) - {extension.path(folder) for extension in wanted}:
+            built.unlink()
+        compiler.compile_stale(wanted, folder)
 
 
 folders = {"exclude": ["*__pycache__"]}

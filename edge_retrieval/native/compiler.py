@@ -38,8 +38,8 @@ class Extension:
         return folder / (self.name + EXTENSION_SUFFIXES[0])
 
     def is_stale(self, folder: Path) -> bool:
-        built = self.path(folder)
-        return not built.exists() or any(p.stat().st_mtime > built.stat().st_mtime for p in _sources(self.source))
+        built, inputs = self.path(folder), {NATIVE / "__init__.py", NATIVE / "pycc.py", *_sources(self.source)}
+        return not built.exists() or any(path.stat().st_mtime > built.stat().st_mtime for path in inputs)
 
 
 def _sources(source: Path) -> set[Path]:
