@@ -24,6 +24,11 @@ COMMANDS = {
     "build-sky": "make a sky pack for a finder, or a deeper one from your own star table",
     "info": "describe a pack",
     "check": "test every byte of a pack against its checksums",
+    "guide": "change the guide text and labels of a pack, without its pictures",
+    "serve": "run the camera app and the HTTP API",
+    "watch": "follow a camera, a video or a folder: recognise items, or guide a telescope",
+    "compat": "install stand-ins for solve-field and ASTAP",
+    "selftest": "check this device: kernels, packs, time and memory",
     "demo": "run both engines on simulated pictures",
 }
 
