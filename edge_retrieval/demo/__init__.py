@@ -1,0 +1,1 @@
+"""Simulated pictures, for `demo` and `selftest`."""
