@@ -1,0 +1,1 @@
+"""Pictures that keep coming: from a camera, a video or a folder."""
