@@ -1,0 +1,1 @@
+"""The camera app, and the HTTP API under it."""
