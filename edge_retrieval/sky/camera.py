@@ -1,0 +1,126 @@
+"""A camera: where it points, and how its lens maps the sky to pixels. camera_kernels.py gives the model."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_retrieval.native import F64_1D, F64_2D
+from edge_retrieval.sky import camera_kernels as kernels
+from edge_retrieval.sky.camera_kernels import BEND, FOCAL, PARAMETERS, PARITY, ROTATION
+
+# A lens that squeezes its corners this much more than a pinhole would is a fisheye, and TAN-SIP no longer fits it.
+FISHEYE_SQUEEZE = 0.2
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A picture's size, and the picture units that the kernels work in: centred, with half the diagonal as 1."""
+
+    width: int
+    height: int
+
+    @property
+    def unit_px(self) -> float:
+        return math.hypot(self.width, self.height) / 2
+
+    @property
+    def centre_px(self) -> tuple[float, float]:
+        return (self.width - 1) / 2, (self.height - 1) / 2
+
+    @property
+    def half_size(self) -> F64_1D:
+        return np.array([self.width, self.height]) / (2 * self.unit_px)
+
+    def to_units(self, pixels: F64_2D) -> F64_2D:
+        return (pixels - self.centre_px) / self.unit_px
+
+    def to_pixels(self, points: F64_2D) -> F64_2D:
+        return points * self.unit_px + self.centre_px
+
+    def holds(self, pixels: F64_2D) -> F64_1D:
+        """Which pixels lie in the picture. NaN does not."""
+        return (np.abs(pixels - self.centre_px) <= (self.width / 2, self.height / 2)).all(axis=-1)
+
+    def grid(self, side: int) -> F64_2D:
+        """side x side pixels, from edge to edge."""
+        x, y = np.linspace(-0.5, self.width - 0.5, side), np.linspace(-0.5, self.height - 0.5, side)
+        return np.column_stack([np.tile(x, side), np.repeat(y, side)])
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    parameters: F64_1D
+    frame: Frame
+
+    @classmethod
+    def ideal(cls, frame: Frame, axes: F64_2D, focal_px: float, bend: float = 0.0, mirrored: bool = False) -> "Camera":
+        """A lens without flaws. The rows of `axes` are the directions of its x, y and z on the sky."""
+        parameters = np.zeros(kernels.CAMERA_SIZE)
+        parameters[[FOCAL, BEND, PARITY]] = focal_px / frame.unit_px, bend, -1 if mirrored else 1
+        parameters[ROTATION:] = axes.ravel()
+        return cls(parameters, frame)
+
+    @property
+    def mirrored(self) -> bool:
+        return bool(self.parameters[PARITY] < 0)
+
+    @property
+    def axes(self) -> F64_2D:
+        return self.parameters[ROTATION:].reshape(3, 3)
+
+    def to_sky(self, pixels: F64_2D) -> F64_2D:
+        """Unit vectors for (N, 2) pixels. Past the rim of what a fisheye can see, they are those of the rim."""
+        sky = np.empty((len(pixels), 3))
+        kernels.unproject_all(self.parameters, np.ascontiguousarray(self.frame.to_units(pixels)), sky)
+        return sky
+
+    def to_pixels(self, sky: F64_2D) -> F64_2D:
+        """Pixels for (N, 3) unit vectors; NaN for those that the lens does not see."""
+        points, seen = np.empty((len(sky), 2)), np.empty(len(sky), bool)
+        kernels.project_all(self.parameters, np.ascontiguousarray(sky, float), points, seen)
+        points[~seen] = np.nan
+        return self.frame.to_pixels(points)
+
+    def cone(self) -> tuple[F64_1D, float]:
+        """The direction of the picture's centre, and the angle in radians from there to its furthest corner."""
+        centre, (half_width, half_height) = np.empty(3), self.frame.half_size.tolist()
+        return centre, kernels.view_cone(self.parameters, half_width, half_height, centre)
+
+    @property
+    def is_fisheye(self) -> bool:
+        cosine = math.cos(self.cone()[1])
+        return cosine < 0.25 or bool(self.parameters[BEND] * (1 - cosine) > FISHEYE_SQUEEZE * cosine)
+
+
+@dataclass(frozen=True)
+class LensPrior:
+    """Standard deviations of what real lenses do, in picture units. Looser follows odd lenses, but needs more stars."""
+
+    bend: float
+    centre: float
+    radial: tuple[float, float, float]
+    shear: float
+    tilt: float
+
+    def around(self, camera: Camera) -> F64_2D:
+        """The means and deviations that `fit_camera` takes."""
+        prior = np.zeros((2, PARAMETERS))
+        prior[0, BEND] = camera.parameters[BEND]
+        # An all-sky circle fills only the middle of its frame, and its flaws must have their effect within it.
+        compact = max(1.0, 1 / (1.6 * camera.parameters[FOCAL])) ** 2
+        radial = [spread * compact**power for power, spread in enumerate(self.radial, 1)]
+        tilt = 1e-7 if camera.is_fisheye else self.tilt  # ZPN cannot express it
+        shape = [self.bend, self.centre, self.centre, *radial, self.shear, self.shear, tilt, tilt]
+        prior[1] = [1.0, 1.0, 1.0, 1.0, *shape]
+        return prior
+
+
+# Any lens, in a picture that may have been cropped. Matches are grown under this.
+ANY_LENS = LensPrior(bend=0.2, centre=0.2, radial=(0.012, 0.008, 0.004), shear=0.002, tilt=0.003)
+# The last fit takes whichever of these the stars support best, so that terms are added only as they are needed.
+FINAL_LENSES = (
+    LensPrior(bend=0.002, centre=0.01, radial=(0.0003, 1e-5, 1e-5), shear=0.0002, tilt=0.0002),
+    LensPrior(bend=0.1, centre=0.03, radial=(0.015, 0.005, 0.002), shear=0.0007, tilt=0.001),
+    LensPrior(bend=0.2, centre=0.4, radial=(0.05, 0.05, 0.03), shear=0.004, tilt=0.006),
+)

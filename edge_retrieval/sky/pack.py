@@ -1,0 +1,120 @@
+"""The sky pack: a catalogue's stars and their quads in one file. docs/sky-packs.md describes its arrays."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_retrieval.errors import PackError
+from edge_retrieval.geometry.kdtree import KdTree
+from edge_retrieval.sky.deadline import Deadline
+from edge_retrieval.sky.quad_index import MAX_STARS, PAYLOAD_BYTES, Band
+from edge_retrieval.sky.star_index import MAX_GRID_SIDE, StarIndex
+from edge_retrieval.storage.container import PackReader
+from edge_retrieval.storage.memory import Budget
+
+KIND = "sky"
+# Raised when a reader of the earlier number could not search the arrays.
+FORMAT = 1
+# Raised whenever the default pack would come out differently, so that a cached one is built again.
+DEFAULT_PACK_NAME = "sky-1.pack"
+PACK_VARIABLE = "EDGE_RETRIEVAL_SKY_PACK"
+MAX_TIERS, MAX_BANDS, MAX_TOLERANCE = 32, 8, 0.05
+_CHECK_STEP_BYTES = 1 << 20
+
+
+class SkyPack:
+    """An open sky pack. Its arrays are searched where they lie in the file, by kernels that clamp what they read.
+
+    An answer is proved by the picture, so damage can hide an answer but not make one. `confirm_intact` is therefore
+    only needed before saying that there is no match.
+    """
+
+    def __init__(self, reader: PackReader) -> None:
+        self.reader = reader
+        self._checked_bytes = 0
+        try:
+            if reader.meta["format"] > FORMAT:
+                raise PackError(f"{reader.path}: was made by a later edge-retrieval; upgrade to read it")
+            self.narrowest_deg, self.widest_deg = (_number(value, 1e-4, 360) for value in reader.meta["fov_deg"])
+            self.source = str(reader.meta["source"])
+            self.index = self._star_index()
+            self.bands = [self._band(number, facts) for number, facts in enumerate(reader.meta["bands"])]
+            if not 0 < len(self.bands) <= MAX_BANDS:
+                raise ValueError
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise reader.damaged("its settings make no sense") from None
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str] | None = None, budget: Budget | None = None) -> "SkyPack":
+        """Without a path: the pack that the environment names, or the default one, built if it is not there yet."""
+        path = path or os.environ.get(PACK_VARIABLE)
+        if path:
+            return cls(PackReader(path, KIND))
+        if not default_pack_path().exists():
+            from edge_retrieval.sky.building import build_default_pack
+
+            build_default_pack(budget or Budget())
+        try:
+            return cls(PackReader(default_pack_path(), KIND))
+        except PackError as error:
+            raise PackError(f"{error}; delete it, and it will be built again") from None
+
+    def _star_index(self) -> StarIndex:
+        reader = self.reader
+        stars, starts = reader.array("stars", np.uint32, None, 2), reader.array("bucket_starts", np.uint32, None)
+        movers = reader.array("movers", np.uint32, None)
+        motions = reader.array("motions", np.int16, len(movers), 2)
+        tiers = np.array(reader.meta["tiers"], np.int64)
+        if tiers.shape[1:] != (3,) or len(tiers) > MAX_TIERS or not 0 < len(stars) <= MAX_STARS:
+            raise ValueError
+        for side, buckets, first in tiers.tolist():
+            if not (0 < side <= MAX_GRID_SIDE and buckets > 0 and 0 <= first < len(starts) - buckets):
+                raise ValueError
+        epoch = _number(reader.meta["epoch"], 1000, 3000)
+        return StarIndex(stars.mapped(), starts.mapped(), tiers, movers.mapped(), motions.mapped(), epoch)
+
+    def _band(self, number: int, facts: dict[str, Any]) -> Band:
+        codes = self.reader.array(f"codes_{number}", np.uint16, None, 4)
+        payload = self.reader.array(f"quad_stars_{number}", np.uint8, len(codes), PAYLOAD_BYTES)
+        splits = self.reader.array(f"splits_{number}", np.uint16, None, 2)
+        tree = KdTree(codes.mapped(), payload.mapped(), splits.mapped())
+        return Band(tree, _number(facts["tolerance"], 1e-4, MAX_TOLERANCE), _number(facts["smallest_deg"], 0, 360))
+
+    def confirm_intact(self, deadline: Deadline) -> None:
+        """Test the file against its checksums, once, carrying on from where the time last ran out."""
+        start = min(array.offset for array in self.reader.arrays.values())
+        while (at := start + self._checked_bytes) < self.reader.body_end:
+            deadline.check()
+            self.reader.verify(at, min(at + _CHECK_STEP_BYTES, self.reader.body_end))
+            self._checked_bytes += _CHECK_STEP_BYTES
+
+
+def _number(value: Any, least: float, most: float) -> float:
+    if not least <= value <= most:
+        raise ValueError
+    return float(value)
+
+
+def default_pack_path() -> Path:
+    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(cache, "edge-retrieval", DEFAULT_PACK_NAME)
+
+
+def describe(reader: PackReader) -> dict[str, Any]:
+    """What `info` prints of a sky pack."""
+    pack = SkyPack(reader)
+    index = pack.index
+    faintest_tier = min(int(index.starts[index.tiers[-1, 2]]), len(index) - 1)
+    sample = slice(faintest_tier, None, math.ceil(len(index) / 1000))
+    return {
+        "source": pack.source,
+        "stars": len(index),
+        "quads": sum(len(band.tree.points) for band in pack.bands),
+        "narrowest_field_deg": pack.narrowest_deg,
+        "widest_field_deg": pack.widest_deg,
+        "complete_to_magnitude": round(float(np.median(index.magnitudes(sample))), 1),
+        "epoch": index.epoch,
+    }

@@ -1,0 +1,52 @@
+"""Why a picture did not solve, in words that a person can act on."""
+
+import numpy as np
+
+from edge_retrieval.sky.detection import Look
+from edge_retrieval.sky.detection_kernels import HEIGHT, LENGTH, NOISE, WIDTH
+from edge_retrieval.sky.hints import Hints
+from edge_retrieval.sky.pack import SkyPack
+from edge_retrieval.sky.stars import Stars
+
+# Below this height in sigmas a spot may be noise, and is not counted as a star for the user.
+SURE_SIGMAS = 6.0
+# With fewer stars than this, their number is the likeliest cause.
+ENOUGH_STARS = 8
+# A picture is overexposed if this share of it is at its brightest value.
+OVEREXPOSED_SHARE = 0.25
+TRAILED_RATIO = 2.5
+
+
+def explain_picture(look: Look, hints: Hints, pack: SkyPack) -> str:
+    sample = look.raster.pixels[::4, ::4]
+    if not sample.size:
+        return f"the picture is only {look.frame.width}x{look.frame.height} pixels"
+    darkest, brightest = float(sample.min()), float(sample.max())
+    at_the_top = np.count_nonzero(sample >= brightest - 0.01 * (brightest - darkest)) / sample.size
+    if darkest == brightest and brightest not in (255, 65535):
+        return "the picture is blank; is the cap on?"
+    if at_the_top > OVEREXPOSED_SHARE:
+        return f"overexposed: {at_the_top:.0%} of the picture is white; expose less"
+    spots = look.spots[~look.specks & (look.spots[:, HEIGHT] > SURE_SIGMAS * look.spots[:, NOISE])]
+    drawn_out = spots[:20, LENGTH] > TRAILED_RATIO * spots[:20, WIDTH]
+    if 2 * drawn_out.sum() > len(drawn_out) and (trail := look.trail()):
+        pixels = trail[0] * look.raster.scale[0]
+        return f"the stars are trailed over {pixels:.0f} pixels; expose less, or steady or track the camera"
+    return _explain_count(len(spots), max(look.frame.width, look.frame.height), hints, pack)
+
+
+def explain_stars(stars: Stars, hints: Hints, pack: SkyPack) -> str:
+    return _explain_count(len(stars), max(stars.frame.width, stars.frame.height), hints, pack)
+
+
+def _explain_count(count: int, longer_side_px: int, hints: Hints, pack: SkyPack) -> str:
+    if count < ENOUGH_STARS:
+        return f"too few stars: {count} found; expose longer, or check the focus"
+    remedy = "use a deeper pack" if hints.ra is not None else "give --ra and --dec, or use a deeper pack"
+    fov = hints.fov_range(longer_side_px)
+    if fov and fov[1] < pack.narrowest_deg:
+        return f"a field of {fov[1]:.2g} degrees is narrower than this pack reaches ({pack.narrowest_deg:g}); {remedy}"
+    return (
+        f"{count} star-like spots match no part of the sky; if they are stars, "
+        f"the field may be narrower than this pack reaches ({pack.narrowest_deg:g} deg): {remedy}"
+    )

@@ -1,0 +1,159 @@
+"""Where a picture points, and the evidence for it."""
+
+import functools
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge_retrieval.native import F64_1D, F64_2D, Array
+from edge_retrieval.sky import sphere
+from edge_retrieval.sky.camera import Camera
+from edge_retrieval.sky.star_index import StarIndex
+from edge_retrieval.sky.stars import Stars
+from edge_retrieval.sky.verification import Fit
+from edge_retrieval.sky.wcs import Cards, wcs_cards
+
+if TYPE_CHECKING:
+    from edge_retrieval.sky.names import Figure, SkyObject
+
+
+@dataclass(frozen=True, eq=False)
+class CatalogueStars:
+    """Stars of the catalogue, and where the solution puts them."""
+
+    ra: F64_1D
+    dec: F64_1D
+    magnitude: F64_1D
+    xy: F64_2D
+    number: Array  # each star's row in the pack
+
+    def __len__(self) -> int:
+        return len(self.ra)
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Row by row, a star as it was measured in the picture and as the catalogue has it. Brightest first."""
+
+    measured: Stars
+    catalogue: CatalogueStars
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Pixels count from 0 at the centre of the top-left one, as a viewer shows the picture. Angles are ICRS degrees."""
+
+    ra: float
+    dec: float
+    scale_arcsec_px: float  # at the centre
+    rotation_deg: float  # where the top of the picture points, east of north, from 0 to 360
+    mirrored: bool
+    width_deg: float
+    height_deg: float
+    stars_matched: int
+    rms_px: float
+    log_odds: float  # against the match being chance
+    camera: Camera = field(repr=False)
+    _fit: Fit = field(repr=False)
+    _index: StarIndex = field(repr=False)
+    _year: float | None = field(repr=False)
+
+    @classmethod
+    def of(cls, fit: Fit, index: StarIndex, year: float | None) -> "Solution":
+        camera, frame = fit.camera, fit.camera.frame
+        half_width, half_height = frame.width / 2, frame.height / 2
+        steps = [(0, 0), (1, 0), (0, -1), (-half_width, 0), (half_width, 0), (0, -half_height), (0, half_height)]
+        sky = camera.to_sky(np.array(steps) + frame.centre_px)
+        rightward, upward, left, right, top, bottom = sphere.separation(sky[1:], sky[0]).tolist()
+        ra, dec = map(float, sphere.ra_dec(sky[0]))
+        east, north = sphere.east_north(ra, dec)
+        misses = camera.to_pixels(fit.sky) - fit.stars.xy
+        return cls(
+            ra=ra,
+            dec=dec,
+            scale_arcsec_px=math.sqrt(rightward * upward) * sphere.ARCSEC_PER_RADIAN,
+            rotation_deg=math.degrees(math.atan2(sky[2] @ east, sky[2] @ north)) % 360,
+            mirrored=camera.mirrored,
+            width_deg=math.degrees(left + right),
+            height_deg=math.degrees(top + bottom),
+            stars_matched=len(misses),
+            rms_px=math.sqrt(np.nansum(misses**2) / len(misses)),
+            log_odds=fit.log_odds,
+            camera=camera,
+            _fit=fit,
+            _index=index,
+            _year=year,
+        )
+
+    @property
+    def width_px(self) -> int:
+        return self.camera.frame.width
+
+    @property
+    def height_px(self) -> int:
+        return self.camera.frame.height
+
+    @functools.cached_property
+    def wcs(self) -> Cards:
+        """FITS header cards, in which pixels count from 1."""
+        return wcs_cards(self.camera)
+
+    def wcs_cards(self, crpix: tuple[float, float] | None = None, sip_order: int | None = None) -> Cards:
+        """Cards about a chosen reference pixel, counted from 1, or of a chosen order; 0 is plain TAN."""
+        return wcs_cards(self.camera, crpix, sip_order)
+
+    def pixel_to_sky(self, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+        """RA and Dec, for numbers or arrays."""
+        pixels = np.stack(np.broadcast_arrays(x, y), axis=-1).astype(float)
+        sky = self.camera.to_sky(np.nan_to_num(pixels).reshape(-1, 2)).reshape(*pixels.shape[:-1], 3)
+        return sphere.ra_dec(np.where(np.isfinite(pixels).all(axis=-1, keepdims=True), sky, np.nan))
+
+    def sky_to_pixel(self, ra: ArrayLike, dec: ArrayLike) -> tuple[Array, Array]:
+        """x and y, for numbers or arrays. They are NaN for places far outside the picture."""
+        sky = sphere.unit_vectors(ra, dec)
+        pixels = self.camera.to_pixels(sky.reshape(-1, 3))
+        return pixels[:, 0].reshape(sky.shape[:-1])[()], pixels[:, 1].reshape(sky.shape[:-1])[()]
+
+    @functools.cached_property
+    def matches(self) -> Matches:
+        return Matches(self._fit.stars, self._describe(self._fit.rows, self._fit.sky))
+
+    def catalogue_stars(self, limit: int = 1000) -> CatalogueStars:
+        """The brightest catalogue stars in the picture, whether they were seen or not."""
+        centre, radius = self.camera.cone()
+        rows = self._index.brightest(centre, radius, 5 * limit)
+        sky = self._index.vectors(rows, self._year)
+        inside = np.flatnonzero(self.camera.frame.holds(self.camera.to_pixels(sky)))[:limit]
+        return self._describe(rows[inside], sky[inside])
+
+    def objects(self, limit: int = 40) -> list["SkyObject"]:
+        """Named stars and deep-sky objects in the picture, the most prominent first."""
+        from edge_retrieval.sky.names import objects_in_view
+
+        return objects_in_view(self.camera, limit)
+
+    @functools.cached_property
+    def constellations(self) -> list[str]:
+        """Those that the picture shows a part of: first the one at its centre, then by how much they cover."""
+        from edge_retrieval.sky.names import constellations_at
+
+        side = 3 if self.width_deg < 5 else 7 if self.width_deg < 60 else 15
+        pixels = self.camera.frame.grid(side)
+        sky = self.camera.to_sky(pixels)
+        seen = np.hypot(*(self.camera.to_pixels(sky) - pixels).T) < 1  # not so outside an all-sky circle
+        names = constellations_at(*sphere.ra_dec(sky))
+        covering = Counter(name for name, is_seen in zip(names, seen, strict=True) if is_seen)
+        return list(dict.fromkeys([names[side * side // 2], *(name for name, _ in covering.most_common())]))
+
+    def figures(self) -> list["Figure"]:
+        """The constellations' lines, in pixels."""
+        from edge_retrieval.sky.names import figures_in_view
+
+        return figures_in_view(self.camera)
+
+    def _describe(self, rows: Array, sky: F64_2D) -> CatalogueStars:
+        return CatalogueStars(*sphere.ra_dec(sky), self._index.magnitudes(rows), self.camera.to_pixels(sky), rows)

@@ -1,0 +1,1 @@
+"""The star catalogue and the names of things in the sky, with the scripts that remake them."""
