@@ -68,6 +68,13 @@ class Picture:
         copies = (4 if first < shrink else 0) + (4 if self.orientation > 1 else 0)
         return self._decode_bytes(first, False) + pixels * copies
 
+    def colour(self) -> Raster:
+        """RGB at full size, or grey if the picture is, with its values unchanged."""
+        if not self.is_colour:
+            return self.grey()
+        turned_copy = 3 * self._decoder.depth * self.width * self.height * (self.orientation > 1)
+        return self._upright(Raster.from_corner(self._decode(1, True, self._decode_bytes(1, True) + turned_copy), 1, 1))
+
     def fitted(self, max_side: int, colour: bool = False) -> Raster:
         """An 8-bit grey or RGB copy, reduced where needed so that its longer side is `max_side`."""
         import cv2

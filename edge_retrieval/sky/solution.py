@@ -118,6 +118,11 @@ class Solution:
         pixels = self.camera.to_pixels(sky.reshape(-1, 3))
         return pixels[:, 0].reshape(sky.shape[:-1])[()], pixels[:, 1].reshape(sky.shape[:-1])[()]
 
+    @property
+    def detected(self) -> Stars:
+        """All the stars that the search was given, matched or not."""
+        return self._fit.detected
+
     @functools.cached_property
     def matches(self) -> Matches:
         return Matches(self._fit.stars, self._describe(self._fit.rows, self._fit.sky))

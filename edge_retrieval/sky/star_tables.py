@@ -50,16 +50,22 @@ class StarTable:
     header: dict[str, Any]
 
 
+def read_columns(path: str, columns: Columns, required: Sequence[str]) -> dict[str, F64_1D]:
+    """Those of the columns that a list of stars has, whole. `columns` maps each name to its other headings."""
+    pieces: list[dict[str, F64_1D]] = []
+    for piece in _pieces(path, columns, required):
+        pieces.append(piece)
+        if sum(len(each[required[0]]) for each in pieces) > MAX_LISTED_STARS:
+            raise InputError(f"{path}: has over {MAX_LISTED_STARS:,} stars; the brightest few hundred are enough")
+    if not pieces:
+        return {name: np.empty(0) for name in required}
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
 def read_star_table(path: str) -> StarTable:
     """A FITS table counts pixels from 1, as FITS does; a CSV file from 0, as everything else here does."""
-    is_fits = _is_fits(path)
-    pieces: list[dict[str, F64_1D]] = []
-    for piece in _pieces(path, PIXEL_COLUMNS, ("x", "y")):
-        pieces.append(piece)
-        if sum(len(each["x"]) for each in pieces) > MAX_LISTED_STARS:
-            raise InputError(f"{path}: has over {MAX_LISTED_STARS:,} stars; the brightest few hundred are enough")
-    columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]} if pieces else {}
-    xy = np.column_stack([columns.get("x", []), columns.get("y", [])]) - is_fits
+    is_fits, columns = _is_fits(path), read_columns(path, PIXEL_COLUMNS, ("x", "y"))
+    xy = np.column_stack([columns["x"], columns["y"]]) - is_fits
     flux = columns.get("flux", 10 ** (-0.4 * columns["mag"].clip(-99, 99)) if "mag" in columns else None)
     header = _fits_header(path) if is_fits else {}
     size = header.get("IMAGEW"), header.get("IMAGEH")

@@ -31,7 +31,8 @@ class Fit:
     """A verified camera and the matches behind it."""
 
     camera: Camera
-    stars: Stars  # the matched stars of the picture
+    detected: Stars
+    stars: Stars  # those of them that were matched
     rows: I32_1D  # their rows in the star index
     sky: F64_2D  # and their directions
     log_odds: float
@@ -131,7 +132,14 @@ class Verifier:
         explained = np.count_nonzero(links[:, 1] < brighter) / brighter
         links = links[np.argsort(links[:, 1])]
         return Fit(
-            camera, self.stars[links[:, 1]], rows[links[:, 0]], sky[links[:, 0]], log_odds, centre_error, explained
+            camera,
+            self.stars,
+            self.stars[links[:, 1]],
+            rows[links[:, 0]],
+            sky[links[:, 0]],
+            log_odds,
+            centre_error,
+            explained,
         )
 
     def _plainest_lens(self, camera: Camera, pairs: F64_2D) -> tuple[Camera, F64_2D]:

@@ -1,6 +1,7 @@
 """A camera as FITS header cards: TAN with SIP distortion (Shupe et al. 2005), or ZPN for a fisheye."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -131,16 +132,22 @@ def _zpn_cards(camera: Camera) -> Cards:
     return cards | {"PV2_0": 0.0} | {f"PV2_{power}": term for power, term in zip(ZPN_POWERS, terms, strict=True)}
 
 
+def header_card(key: str, value: str | int | float) -> str:
+    if isinstance(value, bool):
+        return f"{key:8}= {'T' if value else 'F':>20}"
+    if isinstance(value, str):
+        quoted = value.replace("'", "''")
+        return f"{key:8}= '{quoted:8}'"
+    return f"{key:8}= {value:20}" if isinstance(value, int) else f"{key:8}= {value:20.13E}"
+
+
+def header_block(lines: Iterable[str]) -> bytes:
+    """Cards as a FITS header: closed with END, and padded to whole blocks."""
+    text = "".join(line[:_CARD].ljust(_CARD) for line in (*lines, "END"))
+    return (text + " " * (-len(text) % _FITS_BLOCK)).encode("latin-1", "replace")
+
+
 def wcs_file(cards: Cards) -> bytes:
     """A FITS file that holds this header and no pixels, as solve-field's .wcs files do."""
-
-    def card(key: str, value: str | int | float) -> str:
-        if isinstance(value, bool):
-            return f"{key:8}= {'T' if value else 'F':>20}"
-        if isinstance(value, str):
-            return f"{key:8}= '{value:8}'"
-        return f"{key:8}= {value:20}" if isinstance(value, int) else f"{key:8}= {value:20.13E}"
-
     header: Cards = {"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, **cards}
-    text = "".join(line.ljust(_CARD) for line in (*(card(*item) for item in header.items()), "END"))
-    return (text + " " * (-len(text) % _FITS_BLOCK)).encode("ascii")
+    return header_block(header_card(key, value) for key, value in header.items())
