@@ -1,0 +1,42 @@
+"""`build FOLDER -o PACK`, and the report that `add` and `remove` print too."""
+
+import argparse
+import json
+from typing import TYPE_CHECKING
+
+from edge_retrieval.cli.main import report_error
+from edge_retrieval.cli.queries import add_memory_flag, positive_number
+from edge_retrieval.errors import one_line
+
+if TYPE_CHECKING:
+    from edge_retrieval.photos.building import BuildReport
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="FOLDER", help="poster.jpg is an item, and hall/*.jpg are views of one")
+    parser.add_argument("-o", "--output", required=True, metavar="PACK", help="the pack to make or replace")
+    settings = parser.add_mutually_exclusive_group()
+    settings.add_argument("--size", type=positive_number, metavar="MB", help="keep as many features as fit in this")
+    settings.add_argument("--like", metavar="PACK", help="use the settings and vocabulary of another pack")
+    add_writing_flags(parser)
+
+
+def add_writing_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the report as one JSON object")
+    add_memory_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from edge_retrieval.photos.building import build
+
+    report = build(args.folder, args.output, size_mb=args.size, like=args.like, memory_mb=args.memory, progress=True)
+    return print_report(report, args)
+
+
+def print_report(report: "BuildReport", args: argparse.Namespace) -> int:
+    from edge_retrieval.reports.photos import build_json, build_lines
+
+    for fault in report.unreadable:
+        report_error(fault)
+    print(json.dumps(build_json(report)) if args.json else "\n".join(map(one_line, build_lines(report))))
+    return 2 if report.unreadable else 0

@@ -1,0 +1,36 @@
+"""`find PACK IMAGE...`"""
+
+import argparse
+
+from edge_retrieval.cli.queries import OutputNames, add_query_arguments, answer_each
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pack", metavar="PACK")
+    add_query_arguments(parser)
+    parser.add_argument("--prefer", action="append", default=[], metavar="ITEM", help="check this item first")
+    effort = parser.add_mutually_exclusive_group()
+    effort.add_argument("--quick", action="store_true", help="make only the first, cheap pass")
+    effort.add_argument("--thorough", action="store_true", help="make every pass, even when something is found")
+
+
+def run(args: argparse.Namespace) -> int:
+    from edge_retrieval.images import open_picture
+    from edge_retrieval.photos.answers import Recognition
+    from edge_retrieval.photos.finder import Finder
+    from edge_retrieval.reports import photos as report
+
+    finder, names = Finder(args.pack, args.memory), OutputNames(args.images)
+
+    def save(image: str, answer: Recognition) -> None:
+        from edge_retrieval.photos.annotate import save_annotated
+
+        save_annotated(open_picture(image, finder.budget), answer, names.claim(args.annotate, image, ".jpg"))
+
+    return answer_each(
+        args,
+        lambda image: finder.find(image, args.prefer, quick=args.quick, thorough=args.thorough),
+        report.as_json,
+        report.as_text,
+        save if args.annotate else None,
+    )

@@ -1,0 +1,129 @@
+"""Turn a folder of reference pictures into a pack."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from edge_retrieval.errors import InputError
+from edge_retrieval.photos import advice
+from edge_retrieval.photos.describing import Describer
+from edge_retrieval.photos.features import default_projection
+from edge_retrieval.photos.pack import KIND, PhotoPack, Reference
+from edge_retrieval.photos.settings import Settings
+from edge_retrieval.photos.sources import ReferenceFile, list_pictures
+from edge_retrieval.photos.vocabulary import Vocabulary
+from edge_retrieval.photos.workers import describe_all
+from edge_retrieval.photos.writing import Assembler, Hook
+from edge_retrieval.progress import Progress
+from edge_retrieval.storage.memory import Budget
+from edge_retrieval.storage.writer import PackWriter
+
+# What writing takes beside the pictures: one share of the postings several times over, and each reference's entry.
+WRITING_BYTES, BYTES_PER_ENTRY = 28 << 20, 1200
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """What `build`, `add` or `remove` did. `items`, `references` and `size` are those of the whole pack."""
+
+    pack: Path
+    items: int
+    references: int
+    size: int
+    added: int
+    removed: int
+    unreadable: tuple[str, ...]  # a line for each file that could not be used
+    skipped: tuple[str, ...]  # pictures that their item already had
+    weak: tuple[tuple[str, str], ...]  # a picture, and why it will be hard to recognise
+    near_duplicates: tuple[tuple[str, str], ...]  # pictures of two different items
+
+
+def build(
+    folder: str | os.PathLike[str],
+    pack: str | os.PathLike[str],
+    *,
+    size_mb: float | None = None,
+    like: str | os.PathLike[str] | None = None,
+    memory_mb: float | None = None,
+    hook: Hook | None = None,
+    progress: bool = False,
+) -> BuildReport:
+    """Make or replace a pack. `size_mb` caps the engine's part of it; `like` takes another pack's settings instead."""
+    files, faults = list_pictures(folder)
+    if like is not None:
+        describer = describer_of(PhotoPack(like))
+    else:
+        name_bytes = sum(len(f"{file.item}\0{file.name}".encode()) for file in files)
+        settings = Settings.choose(len(files), name_bytes, size_mb)
+        describer = Describer(settings, default_projection(), Vocabulary.default(settings.depth))
+    with PackWriter(pack, KIND) as writer:
+        return revise(writer, describer, None, (), files, faults, Budget(memory_mb), hook, progress)
+
+
+def describer_of(pack: PhotoPack) -> Describer:
+    return Describer(pack.settings, pack.projection, pack.vocabulary)
+
+
+def revise(
+    writer: PackWriter,
+    describer: Describer,
+    previous: PhotoPack | None,
+    kept: Sequence[int],
+    files: Sequence[ReferenceFile],
+    faults: Sequence[str],
+    budget: Budget,
+    hook: Hook | None,
+    progress: bool,
+) -> BuildReport:
+    """Commit a pack of the `kept` references of the previous one, and of the files."""
+    budget.require(WRITING_BYTES + BYTES_PER_ENTRY * (len(kept) + len(files)), f"{writer.path}: writing it")
+    unreadable, skipped, weak, added = list(faults), [], [], set()
+    names: set[str] = set()
+    contents: set[tuple[str, int]] = set()
+    with Assembler(writer, describer, previous, len(kept) + len(files)) as assembler:
+        if previous is not None:
+            assembler.keep(kept)
+            digests = previous.digests.read().tolist()
+            names = {previous.references[n].name for n in kept}
+            contents = {(previous.references[n].item, digests[n]) for n in kept}
+        with Progress("Reading pictures", len(files), progress and bool(files)) as bar:
+            for file, described in zip(files, describe_all(describer, [f.path for f in files], budget), strict=True):
+                bar.advance()
+                if isinstance(described, InputError):
+                    unreadable.append(str(described))
+                elif (file.item, described.digest) in contents:
+                    skipped.append(file.name)
+                else:
+                    name = _unused(file.name, names)
+                    names.add(name)
+                    added.add(name)
+                    contents.add((file.item, described.digest))
+                    assembler.add(Reference(file.item, name, described.width, described.height), file.path, described)
+                    weak += [(name, described.weakness)] if described.weakness else []
+        if previous is None and not added:
+            more = f" (and {len(unreadable) - 1} more)" if len(unreadable) > 1 else ""
+            raise InputError(f"no picture could be used: {unreadable[0]}{more}")
+        references, fingerprints = assembler.commit(hook)
+    pairs = [(references[a], references[b]) for a, b in advice.near_duplicates(fingerprints)] if added else []
+    return BuildReport(
+        pack=writer.path,
+        items=len({reference.item for reference in references}),
+        references=len(references),
+        size=writer.size,
+        added=len(added),
+        removed=len(previous or ()) - len(kept),
+        unreadable=tuple(unreadable),
+        skipped=tuple(skipped),
+        weak=tuple(weak),
+        near_duplicates=tuple((a.name, b.name) for a, b in pairs if a.item != b.item and added & {a.name, b.name}),
+    )
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    """A new picture under an old name is a further view: "poster (2).jpg"."""
+    path, number = PurePosixPath(name), 1
+    while name in taken:
+        number += 1
+        name = str(path.with_stem(f"{path.stem} ({number})"))
+    return name

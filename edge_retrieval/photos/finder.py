@@ -1,0 +1,111 @@
+"""Which items of a pack does a picture show, and where?"""
+
+import functools
+import os
+from collections.abc import Iterable
+
+import numpy as np
+
+from edge_retrieval.images import Source, open_picture
+from edge_retrieval.photos import evidence, units
+from edge_retrieval.photos.answers import Ambiguity, Guess, Match, Point, Recognition, Unrecognised
+from edge_retrieval.photos.index import InvertedFile
+from edge_retrieval.photos.look_alikes import Claim
+from edge_retrieval.photos.pack import PhotoPack
+from edge_retrieval.photos.passes import Search, passes_for
+from edge_retrieval.photos.scene import Scene
+from edge_retrieval.photos.verification import Sighting, Target
+from edge_retrieval.storage.memory import MB, Budget
+
+SMALLEST_SIDE = 32
+LEAST_FEATURES = 20
+# Decoded thumbnails kept between queries, since a camera shows one object for many frames.
+CACHED_TARGETS = 6
+# The least that a search takes beside the open pack and the decoded picture.
+LEAST_WORKING_BYTES = 10 * MB
+# A sighting that failed by less than this much evidence is named as similar.
+NEAR_MISS, MOST_SIMILAR = 0.7, 3
+
+
+class Finder:
+    """An open pack, ready for any number of pictures. It does not see later changes to the file."""
+
+    def __init__(self, pack: str | os.PathLike[str] | PhotoPack, memory_mb: float | None = None) -> None:
+        self.budget = Budget(memory_mb)
+        self.pack = pack if isinstance(pack, PhotoPack) else PhotoPack(pack)
+        self.budget.require(LEAST_WORKING_BYTES + 64 * len(self.pack), f"{self.pack.reader.path}: searching it")
+        self._index = InvertedFile(self.pack, self.budget)
+        self._passes = passes_for(self.pack)
+        self._target = functools.lru_cache(CACHED_TARGETS)(functools.partial(Target.load, self.pack))
+
+    def find(
+        self, source: Source, prefer: Iterable[str] = (), *, quick: bool = False, thorough: bool = False
+    ) -> Recognition | Unrecognised:
+        """Recognise a path, the bytes of a file, an RGB or grey array, or an open picture.
+
+        The items in `prefer` are checked first; the search goes on beyond them. `quick` makes only the first, cheap
+        pass, and `thorough` makes every pass even when something has been found.
+        """
+        picture = open_picture(source, self.budget)
+        scene = Scene(picture)
+        if min(picture.width, picture.height) < SMALLEST_SIDE:
+            return Unrecognised(f"the picture is only {picture.width}x{picture.height} pixels")
+        preferred = [number for item in prefer for number in self.pack.views_of(item)]
+        search = Search(self.pack, self._index, self._target, scene, preferred)
+        for effort in self._passes[:1] if quick else self._passes:
+            search.run(effort)
+            if not thorough and search.is_settled(effort):
+                break
+        return self._answer(search, scene)
+
+    def _answer(self, search: Search, scene: Scene) -> Recognition | Unrecognised:
+        # What fills most of the picture is what the camera was pointed at.
+        claims = sorted(search.claims, key=lambda claim: -claim.best.agreeing_area)
+        matches = tuple(self._match(claim.best, scene) for claim in claims if not claim.equals)
+        ambiguous = tuple(self._ambiguity(claim, scene) for claim in claims if claim.equals)
+        if matches:
+            return Recognition(matches, ambiguous)
+        if ambiguous:
+            candidates = ambiguous[0].candidates
+            names = " or ".join(guess.item for guess in candidates)
+            return Unrecognised(f"it is {names}, and this picture does not tell them apart", candidates, ambiguous)
+        if search.features < LEAST_FEATURES:
+            return Unrecognised("the picture has almost no detail; add light, or focus")
+        near = sorted(
+            (s for s in search.sightings if s.evidence > evidence.ACCEPT - NEAR_MISS), key=lambda s: -s.evidence
+        )
+        similar: dict[int, Guess] = {}
+        for sighting in near:
+            similar.setdefault(sighting.pose.item, self._guess(sighting))
+        if similar:
+            return Unrecognised(
+                "too little agrees to be sure; move closer, and face it", (*similar.values(),)[:MOST_SIMILAR]
+            )
+        return Unrecognised("nothing in the pack matches; move closer, and hold still")
+
+    def _match(self, sighting: Sighting, scene: Scene) -> Match:
+        reference = self.pack.reference(sighting.pose.reference)
+        from_pixels = np.linalg.inv(units.to_pixels(units.reference_unit(reference.width, reference.height)))
+        homography = units.to_pixels(scene.unit) @ sighting.alignment.homography @ from_pixels
+        top, middle, bottom = ((a, b, c) for a, b, c in (homography / homography[2, 2]).tolist())
+        return Match(
+            reference.item,
+            reference.name,
+            sighting.pose.inliers + int((sighting.alignment.agreement > 0.5).sum()),
+            evidence.confidence(sighting.evidence),
+            (top, middle, bottom),
+            _outline(sighting, scene),
+            (reference.width, reference.height),
+        )
+
+    def _ambiguity(self, claim: Claim, scene: Scene) -> Ambiguity:
+        return Ambiguity(tuple(map(self._guess, [claim.best, *claim.equals])), _outline(claim.best, scene))
+
+    def _guess(self, sighting: Sighting) -> Guess:
+        reference = self.pack.reference(sighting.pose.reference)
+        return Guess(reference.item, reference.name)
+
+
+def _outline(sighting: Sighting, scene: Scene) -> tuple[Point, Point, Point, Point]:
+    a, b, c, d = ((x, y) for x, y in (sighting.outline * scene.unit - 0.5).tolist())
+    return a, b, c, d

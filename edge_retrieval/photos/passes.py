@@ -1,0 +1,128 @@
+"""One query's search: passes of rising effort, until what the picture shows is settled."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge_retrieval.photos.features import Features, Look, extract
+from edge_retrieval.photos.index import Hits, InvertedFile
+from edge_retrieval.photos.look_alikes import Claim, settle
+from edge_retrieval.photos.pack import PhotoPack
+from edge_retrieval.photos.poses import Pose, find_poses
+from edge_retrieval.photos.scene import Scene
+from edge_retrieval.photos.verification import Sighting, Target, verify
+
+# Once something is found, a further pose needs this score to be checked.
+LEAST_FURTHER_SCORE = 2.5
+# A pose of another item in the same place is checked as a look-alike if it has this share of the winner's score.
+RIVAL_SCORE = 0.25
+# A pose that has failed is checked again only when later passes have raised its score this many times.
+RETRY_GAIN = 1.4
+# What the other views of an item add to a pose, for each point of their own scores.
+OTHER_VIEWS = 0.5
+MOST_CHECKS = 200
+# One object ends the search if it has this much evidence, and fills this share of the frame or of its features.
+SURE_EVIDENCE, LARGE_AREA, MOST_FEATURES = 0.5, 0.15, 0.3
+
+
+@dataclass(frozen=True)
+class Pass:
+    close: bool  # on the larger raster, or else on the first
+    looks: tuple[Look, ...]
+    probes: int  # words looked up for each feature
+    shortlist: int  # references whose poses are worked out
+    failures: int  # poses that may fail their check before the pass gives up
+
+
+def passes_for(pack: PhotoPack) -> tuple[Pass, ...]:
+    deep = pack.settings.depth > 2
+    shortlist = round(8 + math.sqrt(len(pack)) / 3)
+    upright = 500 if any(look.upright for look in pack.settings.looks) else 0
+    return (
+        Pass(False, (Look(350),), 4 if deep else 2, shortlist, failures=1),
+        Pass(True, (Look(1100, upright=upright),), 4 if deep else 2, 2 * shortlist, failures=5),
+        Pass(False, tuple(Look(200, tilt) for tilt in range(1, 5)), 3 if deep else 1, 2 * shortlist, failures=2),
+    )
+
+
+class Search:
+    def __init__(
+        self,
+        pack: PhotoPack,
+        index: InvertedFile,
+        target: Callable[[int], Target],
+        scene: Scene,
+        preferred: Sequence[int],
+    ) -> None:
+        self._pack, self._index, self._target, self._scene, self._preferred = pack, index, target, scene, preferred
+        self._hits: Hits | None = None
+        self._checked: list[Pose] = []
+        self.sightings: list[Sighting] = []
+        self.claims: list[Claim] = []
+
+    @property
+    def features(self) -> int:
+        return len(self._hits.points) if self._hits else 0
+
+    def run(self, effort: Pass) -> None:
+        grey = self._scene.close if effort.close else self._scene.glance
+        parts = [extract(grey, look, self._pack.projection, both_directions=effort.close) for look in effort.looks]
+        hits = self._index.search(Features.joined(parts), effort.probes)
+        self._hits = self._hits + hits if self._hits else hits
+        self._check(find_poses(self._pack, self._hits, effort.shortlist, self._preferred), effort.failures)
+        self.claims = settle(self.sightings, self._scene)
+
+    def is_settled(self, effort: Pass) -> bool:
+        """Whether a harder pass is unlikely to change the answer."""
+        if effort.close or not self.claims or self._hits is None:
+            return bool(self.claims)
+        claim, *others = self.claims
+        if others or claim.equals or claim.best.evidence < SURE_EVIDENCE:
+            return False
+        if cv2.contourArea(claim.best.outline) > LARGE_AREA * math.prod(self._scene.frame):
+            return True
+        sample = self._hits.points[::4, :2].tolist()
+        return bool(np.mean([claim.best.contains(point) for point in sample]) > MOST_FEATURES)
+
+    def _check(self, poses: list[Pose], failures: int) -> None:
+        views: defaultdict[int, dict[int, float]] = defaultdict(dict)
+        for pose in poses:
+            views[pose.item].setdefault(pose.reference, pose.score)
+
+        def other_views(pose: Pose) -> float:
+            return OTHER_VIEWS * (sum(views[pose.item].values()) - views[pose.item][pose.reference])
+
+        # Each preferred reference gets one check that is not counted, so a wrong hint costs no answer.
+        favoured = {pose.reference: pose for pose in reversed(poses) if pose.reference in self._preferred}.values()
+        for pose in sorted(poses, key=lambda pose: (pose not in favoured, -pose.score - other_views(pose))):
+            if len(self._checked) >= MOST_CHECKS:
+                break
+            # A strong pose is always checked: on a shelf, many fail as look-alikes of each other.
+            is_free = pose in favoured or pose.score > 3 * LEAST_FURTHER_SCORE
+            if (failures > 0 or is_free) and self._is_worth_checking(pose):
+                self._checked.append(pose)
+                sighting = verify(pose, other_views(pose), self._target(pose.reference), self._scene)
+                self.sightings += [sighting] if sighting else []
+                failures -= not (is_free or (sighting and sighting.accepted))
+
+    def _is_worth_checking(self, pose: Pose) -> bool:
+        accepted = [each for each in self.sightings if each.accepted]
+        if accepted and pose.score < min(LEAST_FURTHER_SCORE, RIVAL_SCORE * max(each.pose.score for each in accepted)):
+            return False
+        for each in accepted:
+            if each.contains(pose.middle):
+                if each.pose.item == pose.item:
+                    return False
+                is_rival = pose.score > RIVAL_SCORE * each.pose.score
+                if not is_rival and each.agreement_at(np.array([pose.middle]))[0] > 0.3:
+                    return False
+        return not any(
+            old.reference == pose.reference
+            and math.dist(old.middle, pose.middle) < 0.3 * pose.spread
+            and pose.score < RETRY_GAIN * old.score
+            for old in self._checked
+        )

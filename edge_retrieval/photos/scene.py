@@ -1,0 +1,41 @@
+"""The query picture, decoded no larger than the search has needed so far."""
+
+import functools
+import math
+
+from edge_retrieval.images import Picture, Raster
+from edge_retrieval.photos import units
+from edge_retrieval.photos.rasters import Mipmap, grey_of, resized
+
+# The first look halves the picture as long as this many pixels remain, because halving is what decoders do cheaply.
+GLANCE_PIXELS = 70_000
+# The closer look is at up to this many pixels. A small picture is enlarged, by at most the zoom below.
+CLOSE_PIXELS, MOST_ZOOM = 480_000, 1.5
+# What taking features costs for each pixel: the pyramid, three responses, and the peaks of one.
+BYTES_PER_PIXEL = 30
+
+
+class Scene:
+    """All its rasters are mapped to units."""
+
+    def __init__(self, picture: Picture) -> None:
+        self.picture = picture
+        self.unit = units.query_unit(picture.width, picture.height)
+        self.frame = picture.width / self.unit, picture.height / self.unit
+        self._pixels, self._side = picture.width * picture.height, max(picture.width, picture.height)
+        shrink = 2 ** max(0, int(math.log(self._pixels / GLANCE_PIXELS, 4)))
+        colour = units.in_units(picture.fitted(max(1, self._side // shrink), colour=True), self.unit)
+        self.glance = grey_of(colour)
+        self.colour, self.grey = Mipmap(colour), Mipmap(self.glance)
+
+    @functools.cached_property
+    def close(self) -> Raster:
+        """A larger grey raster, as far as the budget allows. From now on `grey` is made of it."""
+        budget, pixels = self.picture.budget, min(CLOSE_PIXELS, self._pixels * MOST_ZOOM**2)
+        if not budget.fits(int(pixels * BYTES_PER_PIXEL)):
+            pixels = max(budget.room() / BYTES_PER_PIXEL, self.glance.pixels.size)
+        zoom = math.sqrt(pixels / self._pixels)
+        raster = units.in_units(self.picture.fitted(math.ceil(self._side * min(zoom, 1))), self.unit)
+        self.picture.forget_pixels()
+        self.grey = Mipmap(raster)
+        return resized(raster, max(zoom, 1))

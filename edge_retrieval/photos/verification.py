@@ -1,0 +1,98 @@
+"""Check one pose against the pixels of its reference."""
+
+import functools
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge_retrieval.images import Raster
+from edge_retrieval.native import Array
+from edge_retrieval.photos import evidence
+from edge_retrieval.photos.alignment import Alignment, align
+from edge_retrieval.photos.colours import colour_error
+from edge_retrieval.photos.pack import PhotoPack
+from edge_retrieval.photos.poses import Pose
+from edge_retrieval.photos.rasters import Mipmap, grey_of
+from edge_retrieval.photos.scene import Scene
+from edge_retrieval.photos.units import project
+
+# A rough pose improves with each round, as more of the reference comes within reach of its patches.
+MOST_ROUNDS = 5
+# Refining stops when a round moves the pose by less than this many working pixels, or adds less than this support.
+SETTLED_PIXELS, LEAST_GAIN = 0.5, 1.1
+# With fewer agreeing patches and less mean likeness than this, a pose is not worth another round.
+HOPELESS_SUPPORT, HOPELESS_LIKENESS = 3.0, 0.2
+# Where features agree and patches do not, the picture may be blurred: they are compared again at this side.
+BLURRED_SIDE, BLURRED_LIKENESS = 64, 0.45
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A reference's thumbnail, mapped to its units."""
+
+    extent: Array
+    colour: Mipmap
+    grey: Mipmap
+
+    @classmethod
+    def load(cls, pack: PhotoPack, reference: int) -> "Target":
+        pixels, extent = pack.thumbnail(reference), pack.extents[reference]
+        scale_x, scale_y = (extent / pixels.shape[1::-1]).tolist()
+        colour = Raster(pixels, (scale_x, scale_y), (scale_x / 2, scale_y / 2))
+        return cls(extent, Mipmap(colour), Mipmap(grey_of(colour)))
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A pose that has been checked, with whatever result."""
+
+    pose: Pose
+    target: Target
+    alignment: Alignment
+    colour_error: float
+    evidence: float
+
+    @property
+    def accepted(self) -> bool:
+        return self.evidence > evidence.ACCEPT
+
+    @functools.cached_property
+    def outline(self) -> Array:
+        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * self.target.extent
+        return project(self.alignment.homography, corners).astype(np.float32)
+
+    @property
+    def agreeing_area(self) -> float:
+        """In square units of the query."""
+        return self.alignment.support * self.alignment.window.cell_in_query**2
+
+    def contains(self, point: tuple[float, float]) -> bool:
+        return cv2.pointPolygonTest(self.outline, point, False) >= 0
+
+    def agreement_at(self, points: Array) -> Array:
+        """For points of the query: the best agreement of a patch that covers each."""
+        gaps = np.abs(points[:, None] - self.alignment.seen).max(axis=2)
+        return (self.alignment.agreement * (gaps < self.alignment.window.cell_in_query)).max(axis=1, initial=0)
+
+
+def verify(pose: Pose, other_views: float, target: Target, scene: Scene) -> Sighting | None:
+    """None if the pose is degenerate."""
+    best = align(target.grey, target.extent, scene.grey, scene.frame, pose.homography)
+    if best is None:
+        return None
+    if best.mean_likeness > BLURRED_LIKENESS and best.share < 0.2:
+        coarse = align(target.grey, target.extent, scene.grey, scene.frame, best.homography, BLURRED_SIDE)
+        best = coarse if coarse and coarse.support > best.support else best
+    for _ in range(MOST_ROUNDS - 1):
+        if best.moved < SETTLED_PIXELS or (best.support < HOPELESS_SUPPORT and best.mean_likeness < HOPELESS_LIKENESS):
+            break
+        again = align(target.grey, target.extent, scene.grey, scene.frame, best.homography)
+        if again is None:
+            return None
+        gain = again.support / max(best.support, 1e-6)
+        best = again if gain > 0.9 else best
+        if gain < LEAST_GAIN:
+            break
+    colours = colour_error(best, target.colour, scene.colour) if best.support > HOPELESS_SUPPORT else 0.0
+    return Sighting(pose, target, best, colours, evidence.weigh(pose, other_views, best, colours))

@@ -1,0 +1,223 @@
+"""Write a pack from some references of an old one and some new pictures. `build`, `add` and `remove` all end here.
+
+The result depends only on which references there are, so a pack that was added to equals one built at once.
+"""
+
+import contextlib
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge_retrieval.errors import InputError, PackError
+from edge_retrieval.native import Array
+from edge_retrieval.photos.describing import Describer, Description
+from edge_retrieval.photos.index_kernels import REFERENCE_SHIFT
+from edge_retrieval.photos.pack import MAX_REFERENCES, OWN, PhotoPack, Reference
+from edge_retrieval.storage.container import PackReader
+from edge_retrieval.storage.writer import PackWriter
+
+# New postings wait on disk in sorted runs of about this many, and are merged about as many at a time.
+RUN_POSTINGS = 200_000
+PLACE_MASK = np.uint64((1 << REFERENCE_SHIFT) - 1)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A pack that is about to be committed. What a hook writes replaces the attachment of that name."""
+
+    writer: PackWriter
+    references: tuple[Reference, ...]  # all of the new pack, in order
+    new_files: Mapping[Reference, Path]  # those that this change brings, and where their pictures are
+    previous: PackReader | None
+
+
+Hook = Callable[[Draft], None]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A reference on its way into the pack: number `number` of the old pack, or of the new pictures."""
+
+    reference: Reference
+    is_new: bool
+    number: int
+    digest: int
+    fingerprint: bytes
+
+
+@dataclass(frozen=True)
+class _Run:
+    offset: int  # of its rows in the spill file: the word, then the posting
+    cuts: Array  # the row at which each share of the words starts
+
+
+class Assembler:
+    """Collects references with `keep` and `add`, then writes them. Use it in `with`."""
+
+    def __init__(self, writer: PackWriter, describer: Describer, previous: PhotoPack | None, expected: int) -> None:
+        self._writer, self._describer, self._previous = writer, describer, previous
+        self._entries: list[_Entry] = []
+        self._new_files: dict[Reference, Path] = {}
+        self._thumbnails: list[tuple[int, int]] = []
+        self._waiting: list[Array] = []
+        self._waiting_rows = 0
+        self._runs: list[_Run] = []
+        self._width = describer.settings.code_words + 1
+        shares = 1 + expected * describer.settings.features // RUN_POSTINGS
+        self._word_cuts = np.unique(np.linspace(0, describer.vocabulary.size, shares + 1).astype(np.int64))
+
+    def __enter__(self) -> "Assembler":
+        # Beside the pack, since /tmp is often in memory. The file has no name, so nothing is left after a kill.
+        with self._reporting_errors():
+            self._spill = tempfile.TemporaryFile(dir=Path(os.path.realpath(self._writer.path)).parent, buffering=0)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spill.close()
+
+    def keep(self, numbers: Iterable[int]) -> None:
+        old = self._previous
+        assert old is not None
+        digests, fingerprints = old.digests.read().tolist(), old.fingerprints.read()
+        self._entries += [_Entry(old.references[n], False, n, digests[n], fingerprints[n].tobytes()) for n in numbers]
+
+    def add(self, reference: Reference, path: str, described: Description) -> None:
+        number = len(self._thumbnails)
+        if len(self._entries) >= MAX_REFERENCES:
+            raise InputError(f"{self._writer.path}: a pack holds at most {MAX_REFERENCES:,} pictures")
+        self._entries.append(_Entry(reference, True, number, described.digest, described.fingerprint.tobytes()))
+        self._new_files[reference] = Path(path)
+        self._thumbnails.append((self._put(described.thumbnail), len(described.thumbnail)))
+        rows = np.column_stack([described.words.astype(np.uint64), described.postings])
+        rows[:, -1] |= np.uint64(number << REFERENCE_SHIFT)
+        self._waiting.append(rows)
+        self._waiting_rows += len(rows)
+        if self._waiting_rows >= RUN_POSTINGS:
+            self._end_run()
+
+    def commit(self, hook: Hook | None) -> tuple[tuple[Reference, ...], Array]:
+        """Write the pack, and return its references and their fingerprints."""
+        self._end_run()
+        self._entries.sort(key=lambda entry: (entry.reference.item, entry.reference.name))
+        references = tuple(entry.reference for entry in self._entries)
+        writer, describer = self._writer, self._describer
+        fingerprints = np.frombuffer(b"".join(entry.fingerprint for entry in self._entries), np.uint64).reshape(-1, 2)
+        items = {item: number for number, item in enumerate(dict.fromkeys(each.item for each in references))}
+        writer.meta[OWN] = describer.settings.as_meta()
+        writer.add("photos.projection", describer.projection)
+        writer.add("photos.vocabulary", describer.vocabulary.nodes)
+        writer.add("photos.items", np.array([items[each.item] for each in references], np.uint32))
+        writer.add(
+            "photos.sizes", np.array([(each.width, each.height) for each in references], np.uint32).reshape(-1, 2)
+        )
+        writer.add("photos.digests", np.array([entry.digest for entry in self._entries], np.uint64))
+        writer.add("photos.fingerprints", fingerprints)
+        self._write_blobs("name", (f"{each.item}\0{each.name}".encode() for each in references))
+        self._write_blobs("thumbnail", map(self._thumbnail, self._entries))
+        self._write_postings()
+        previous = self._previous.reader if self._previous is not None else None
+        if hook:
+            hook(Draft(writer, references, self._new_files, previous))
+        if previous:
+            for array in previous.arrays.values():
+                if array.name not in writer.arrays:
+                    writer.copy(array)
+            writer.meta = previous.meta | writer.meta
+        writer.commit()
+        return references, fingerprints
+
+    def _thumbnail(self, entry: _Entry) -> bytes:
+        if entry.is_new or self._previous is None:
+            return self._get(*self._thumbnails[entry.number])
+        return self._previous.thumbnail_jpeg(entry.number)
+
+    def _write_blobs(self, name: str, blobs: Iterator[bytes]) -> None:
+        lengths = [0]
+
+        def chunks() -> Iterator[Array]:
+            while batch := list(itertools.islice(blobs, 128)):
+                lengths.extend(map(len, batch))
+                yield np.frombuffer(b"".join(batch), np.uint8)
+
+        self._writer.add_chunks(f"photos.{name}s", np.uint8, (), chunks())
+        self._writer.add(f"photos.{name}_starts", np.cumsum(lengths, dtype=np.uint64))
+
+    def _write_postings(self) -> None:
+        # The number of each old and each new reference in the new pack, or -1.
+        old, new = np.full(len(self._previous or ()), -1), np.full(len(self._thumbnails), -1)
+        for number, entry in enumerate(self._entries):
+            (new if entry.is_new else old)[entry.number] = number
+        counts = np.zeros(self._describer.vocabulary.size + 1, np.int64)
+
+        def chunks() -> Iterator[Array]:
+            for share, (first, end) in enumerate(itertools.pairwise(self._word_cuts.tolist())):
+                parts = [
+                    self._renumbered(*self._old_share(first, end), old),
+                    self._renumbered(*self._new_share(share), new),
+                ]
+                keys, postings = map(np.concatenate, zip(*parts, strict=True))
+                counts[first + 1 : end + 1] = np.bincount((keys >> 32) - first, minlength=end - first)
+                yield postings.take(np.argsort(keys, kind="stable"), axis=0)
+
+        self._writer.add_chunks("photos.postings", np.uint64, (self._width,), chunks())
+        if counts.sum() >= 1 << 32:
+            raise InputError(f"{self._writer.path}: a pack holds at most {1 << 32:,} features")
+        self._writer.add("photos.word_starts", np.cumsum(counts).astype(np.uint32))
+
+    def _old_share(self, first: int, end: int) -> tuple[Array, Array]:
+        if self._previous is None:
+            return np.empty(0, np.int64), np.empty((0, self._width), np.uint64)
+        starts = self._previous.word_starts[first : end + 1]
+        postings = self._previous.postings.read(starts[0], starts[-1])
+        if (postings[:, -1] >> REFERENCE_SHIFT >= len(self._previous)).any():
+            raise self._previous.reader.damaged("a posting names no reference")
+        return np.repeat(np.arange(first, end), np.diff(starts)), postings
+
+    def _new_share(self, share: int) -> tuple[Array, Array]:
+        row_bytes = 8 * (self._width + 1)
+        spans = ((run.offset, *run.cuts[share : share + 2].tolist()) for run in self._runs)
+        data = bytearray().join(
+            self._get(at + first * row_bytes, (end - first) * row_bytes) for at, first, end in spans
+        )
+        rows = np.frombuffer(data, np.uint64).reshape(-1, self._width + 1)
+        return rows[:, 0].astype(np.int64), rows[:, 1:]
+
+    @staticmethod
+    def _renumbered(words: Array, postings: Array, numbers: Array) -> tuple[Array, Array]:
+        """The postings that stay, with their new references, and keys that sort them by word and reference."""
+        references = numbers[(postings[:, -1] >> REFERENCE_SHIFT).view(np.int64)]
+        postings[:, -1] = postings[:, -1] & PLACE_MASK | references.view(np.uint64) << REFERENCE_SHIFT
+        stays = references >= 0
+        return (words << 32 | references)[stays], postings.compress(stays, axis=0)
+
+    def _end_run(self) -> None:
+        if self._waiting:
+            rows = np.concatenate(self._waiting)
+            self._waiting, self._waiting_rows = [], 0
+            rows = rows.take(np.argsort(rows[:, 0], kind="stable"), axis=0)
+            self._runs.append(
+                _Run(self._put(rows.tobytes()), np.searchsorted(rows[:, 0].view(np.int64), self._word_cuts))
+            )
+
+    def _put(self, data: bytes) -> int:
+        with self._reporting_errors():
+            offset, rest = self._spill.tell(), memoryview(data)
+            while rest:
+                rest = rest[self._spill.write(rest) :]
+        return offset
+
+    def _get(self, offset: int, length: int) -> bytes:
+        with self._reporting_errors():
+            return os.pread(self._spill.fileno(), length, offset)
+
+    @contextlib.contextmanager
+    def _reporting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise PackError(f"{self._writer.path}: cannot be written: {error.strerror}") from None
