@@ -1,0 +1,120 @@
+"""What the guide says about one item, and the rules that hold however it was written."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from edge_retrieval.errors import InputError
+from edge_retrieval.guide.geography import Position, parse_degrees
+
+# In characters. A description may be a few pages.
+TEXT_LIMITS = {"title": 500, "description": 32_767, "url": 4000, "text": 2000}
+MAX_LABELS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A caption, pinned to a pixel of one of the item's pictures."""
+
+    picture: str
+    x: float
+    y: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    title: str = ""
+    description: str = ""
+    url: str = ""
+    width_m: float | None = None  # of what the reference picture shows
+    stated_position: Position | None = None
+    # From the pictures, with `--gps`. Kept apart, so that a guide file without positions does not erase it.
+    gps_position: Position | None = None
+    labels: tuple[Label, ...] = ()
+
+    @property
+    def position(self) -> Position | None:
+        return self.stated_position or self.gps_position
+
+    def as_record(self) -> dict[str, Any]:
+        """The form in which a pack stores it: plain JSON, without what is empty."""
+        fields = {
+            "title": self.title,
+            "description": self.description,
+            "url": self.url,
+            "width_m": self.width_m,
+            "position": self.stated_position,
+            "gps": self.gps_position,
+            "labels": [[label.picture, label.x, label.y, label.text] for label in self.labels],
+        }
+        return {name: value for name, value in fields.items() if value}
+
+    @classmethod
+    def from_record(cls, record: Any) -> "Entry":
+        """Raises an InputError at anything that `as_record` would not have written."""
+        try:
+            labels = record.get("labels", [])
+            return cls(
+                checked_text(record.get("title", ""), "title"),
+                checked_text(record.get("description", ""), "description"),
+                checked_text(record.get("url", ""), "url"),
+                checked_width(record.get("width_m")),
+                checked_position(*record.get("position", (None, None))),
+                checked_position(*record.get("gps", (None, None))),
+                checked_labels([checked_label(*label) for label in labels]),
+            )
+        except (AttributeError, TypeError):
+            raise InputError("the entry is not in the expected form") from None
+
+
+def checked_text(text: object, field: str) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"{field} must be text")
+    if len(text) > TEXT_LIMITS[field]:
+        raise InputError(f"{field} has {len(text):,} characters; the limit is {TEXT_LIMITS[field]:,}")
+    return text.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode().strip()
+
+
+def checked_width(width_m: object) -> float | None:
+    if width_m is not None and _number(width_m, "width_m") <= 0:
+        raise InputError(f"width_m is {width_m:g}; it must be a positive number of metres")
+    return None if width_m is None else _number(width_m, "width_m")
+
+
+def checked_position(latitude: object, longitude: object) -> Position | None:
+    """From numbers, or from text as people type it. Both or neither may be empty."""
+    given = {
+        axis: value for axis, value in (("latitude", latitude), ("longitude", longitude)) if value not in (None, "")
+    }
+    degrees = [
+        parse_degrees(value if isinstance(value, str) else f"{_number(value, axis):.10f}".rstrip("0").rstrip("."), axis)
+        for axis, value in given.items()
+    ]
+    if len(given) == 1:
+        raise InputError("a position needs both its latitude and its longitude")
+    return Position(*(round(each, 10) for each in degrees)) if given else None
+
+
+def checked_label(picture: object, x: object, y: object, text: object) -> Label:
+    if not isinstance(picture, str):
+        raise InputError("a label's picture must be text")
+    if not (caption := checked_text(text, "text")):
+        raise InputError("a label needs its text")
+    return Label(picture, _number(x, "x"), _number(y, "y"), caption)
+
+
+def checked_labels(labels: list[Label]) -> tuple[Label, ...]:
+    if len(labels) > MAX_LABELS:
+        raise InputError(f"an item may have {MAX_LABELS:,} labels, not {len(labels):,}")
+    return tuple(labels)
+
+
+def require_inside(label: Label, width: int, height: int) -> None:
+    if not (-0.5 <= label.x <= width and -0.5 <= label.y <= height):
+        raise InputError(f"({label.x:g}, {label.y:g}) is outside {label.picture}, which is {width} x {height} pixels")
+
+
+def _number(value: object, field: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e12:
+        raise InputError(f"{field} must be a number")
+    return float(value)

@@ -1,0 +1,110 @@
+"""The guide as a pack holds it. docs/guide.md describes the arrays."""
+
+import functools
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_retrieval.errors import InputError
+from edge_retrieval.guide.entries import Entry
+from edge_retrieval.guide.geography import Position, bearing_deg, distances_m
+from edge_retrieval.guide.shelf import Shelf, write_shelf
+from edge_retrieval.native import F64_2D
+from edge_retrieval.storage.container import PackReader
+from edge_retrieval.storage.writer import PackWriter
+
+ENTRIES, POSITIONS, THUMBNAILS = "guide.entries", "guide.positions", "guide.thumbnails"
+# Items closer together than this have no direction from each other worth giving.
+SAME_PLACE_M = 1.0
+# As many as a small map shows clearly, and no farther than a day's outing.
+NEARBY_ITEMS, NEARBY_WITHIN_M = 6, 50_000
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    item: str
+    title: str
+    position: Position
+    distance_m: float
+    bearing_deg: float | None  # clockwise from north
+
+
+class Guide:
+    """Reads an entry when it is asked for, so it opens at once at any size. A pack without a guide has an empty one."""
+
+    def __init__(self, reader: PackReader) -> None:
+        self._reader = reader
+        self._entries = Shelf(reader, ENTRIES) if has_shelf(reader, ENTRIES) else None
+        self.thumbnails = Shelf(reader, THUMBNAILS) if has_shelf(reader, THUMBNAILS) else None
+
+    def __len__(self) -> int:
+        """The number of items that it says something about."""
+        return len(self._entries or ())
+
+    def entry(self, item: str) -> Entry:
+        """An empty one, if the guide says nothing about the item."""
+        row = self._entries.row_of(item) if self._entries else None
+        return Entry() if row is None else self._row(row)[1]
+
+    def entries(self) -> dict[str, Entry]:
+        return dict(map(self._row, range(len(self))))
+
+    def thumbnail(self, reference: str) -> bytes | None:
+        """A JPEG, if the pack was built with thumbnails."""
+        return self.thumbnails.get(reference) if self.thumbnails else None
+
+    def nearby(self, item: str, position: Position | None) -> tuple[Neighbour, ...]:
+        """The other items around an item's position."""
+        around = self.nearest(position, NEARBY_ITEMS + 1, NEARBY_WITHIN_M) if position else []
+        return tuple(each for each in around if each.item != item)[:NEARBY_ITEMS]
+
+    def nearest(self, origin: Position, count: int, within_m: float) -> list[Neighbour]:
+        """The items around a place, the closest first."""
+        distances = distances_m(origin, self._positions)
+        rows = np.flatnonzero(distances <= within_m)
+        neighbours = []
+        for row in rows[np.argsort(distances[rows], kind="stable")[:count]].tolist():
+            item, entry = self._row(row)
+            place, distance = Position(*self._positions[row].tolist()), float(distances[row])
+            bearing = bearing_deg(origin, place) if distance >= SAME_PLACE_M else None
+            neighbours.append(Neighbour(item, entry.title, place, distance, bearing))
+        return neighbours
+
+    @property
+    def has_positions(self) -> bool:
+        return bool(np.isfinite(self._positions).any())
+
+    @functools.cached_property
+    def _positions(self) -> F64_2D:
+        """(entries, 2), NaN where there is none."""
+        if not self._entries:
+            return np.empty((0, 2))
+        positions = self._reader.array(POSITIONS, np.float64, len(self), 2).read()
+        if (np.abs(positions) > (90, 180)).any():
+            raise self._reader.damaged("its guide has an impossible position")
+        return positions
+
+    def _row(self, row: int) -> tuple[str, Entry]:
+        assert self._entries is not None
+        item, record = self._entries.name(row), self._entries.value(row)
+        try:
+            return item, Entry.from_record(json.loads(record))
+        except (InputError, ValueError, RecursionError):
+            raise self._reader.damaged(f"its guide's entry for {item} makes no sense") from None
+
+
+def has_shelf(reader: PackReader, title: str) -> bool:
+    return f"{title}.names" in reader.arrays
+
+
+def write_entries(writer: PackWriter, entries: Mapping[str, Entry]) -> None:
+    items = sorted(item for item, entry in entries.items() if entry != Entry())
+    write_shelf(writer, ENTRIES, items, lambda item: encoded(entries[item]))
+    positions = [entries[item].position or (np.nan, np.nan) for item in items]
+    writer.add(POSITIONS, np.array(positions, np.float64).reshape(-1, 2))
+
+
+def encoded(entry: Entry) -> bytes:
+    return json.dumps(entry.as_record(), ensure_ascii=False, separators=(",", ":")).encode()

@@ -1,0 +1,64 @@
+"""The pictures on the app's cards. The engine's own small copies stand in where a pack has none."""
+
+from pathlib import Path
+
+from edge_retrieval.errors import InputError
+from edge_retrieval.guide.shelf import Shelf, write_shelf
+from edge_retrieval.guide.stored import THUMBNAILS
+from edge_retrieval.images import open_picture
+from edge_retrieval.photos.thumbnails import encode
+from edge_retrieval.photos.writing import Draft
+from edge_retrieval.progress import Progress
+from edge_retrieval.storage.container import PackReader
+from edge_retrieval.storage.memory import Budget
+
+# Sharp across a phone's screen, and enough to place labels by.
+SIDE_PX, MOST_BYTES = 800, 80_000
+# Of a pack with a capped size, thumbnails take at most this share: recognition comes first.
+SHARE_OF_CAP = 0.3
+# With fewer bytes than this, a thumbnail is no better than the engine's own.
+LEAST_BYTES = 2000
+# The pack's meta keeps the allowance, so that pictures added later get the same.
+META_KEY = "guide.thumbnail_bytes"
+
+
+def allowance(pictures: int, size_mb: float | None) -> int:
+    """The bytes that each thumbnail may take."""
+    if size_mb is None:
+        return MOST_BYTES
+    each = min(MOST_BYTES, int(size_mb * 1e6 * SHARE_OF_CAP / pictures))
+    if each < LEAST_BYTES:
+        enough = pictures * LEAST_BYTES / SHARE_OF_CAP / 1e6 + 0.01
+        raise InputError(f"{pictures:,} thumbnails do not fit in {size_mb:g} MB; --size {enough:.2f} would do")
+    return each
+
+
+def allowance_of(pack: PackReader | None) -> int:
+    """0 for a pack without thumbnails."""
+    stored = pack.meta.get(META_KEY) if pack else None
+    return min(max(stored, LEAST_BYTES), MOST_BYTES) if isinstance(stored, int) else 0
+
+
+def write_thumbnails(draft: Draft, old: Shelf | None, most_bytes: int, budget: Budget, progress: bool) -> None:
+    """Those of the references that stay, and one for each new picture."""
+    names = {reference.name for reference in draft.references}
+    new = {reference.name: path for reference, path in draft.new_files.items()}
+    kept = {name: row for name, row in old.rows().items() if name in names} if old else {}
+    with Progress("Making thumbnails", len(new), progress and bool(new)) as bar:
+
+        def thumbnail(name: str) -> bytes:
+            if old and name not in new:
+                return old.value(kept[name])
+            bar.advance()
+            return _made(new[name], most_bytes, budget)
+
+        write_shelf(draft.writer, THUMBNAILS, kept.keys() | new.keys(), thumbnail)
+    draft.writer.meta[META_KEY] = most_bytes
+
+
+def _made(path: Path, most_bytes: int, budget: Budget) -> bytes:
+    """From pixels alone, so that none of the file's metadata comes along. Empty for a film's frame."""
+    try:
+        return encode(open_picture(path, budget).fitted(SIDE_PX, colour=True), SIDE_PX, most_bytes)
+    except InputError:
+        return b""
