@@ -1,0 +1,1 @@
+"""The interfaces that astronomy programs already speak: solve-field, ASTAP and the telescope protocols."""

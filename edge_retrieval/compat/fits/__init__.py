@@ -1,0 +1,1 @@
+"""FITS as the stand-ins exchange it with their callers."""
