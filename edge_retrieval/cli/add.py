@@ -3,15 +3,18 @@
 import argparse
 
 from edge_retrieval.cli.build import add_writing_flags, print_report
+from edge_retrieval.cli.guide_flags import add_build_flags
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pack", metavar="PACK")
     parser.add_argument("folder", metavar="FOLDER", help="laid out as for build")
+    add_build_flags(parser)
     add_writing_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from edge_retrieval.photos.editing import add
+    from edge_retrieval.guide.building import add
 
-    return print_report(add(args.pack, args.folder, memory_mb=args.memory, progress=True), args)
+    report = add(args.pack, args.folder, gps=args.gps, thumbnails=args.thumbnails, memory_mb=args.memory, progress=True)
+    return print_report(report, args)

@@ -4,6 +4,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
+from edge_retrieval.cli.guide_flags import add_build_flags
 from edge_retrieval.cli.main import report_error
 from edge_retrieval.cli.queries import add_memory_flag, positive_number
 from edge_retrieval.errors import one_line
@@ -18,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     settings = parser.add_mutually_exclusive_group()
     settings.add_argument("--size", type=positive_number, metavar="MB", help="keep as many features as fit in this")
     settings.add_argument("--like", metavar="PACK", help="use the settings and vocabulary of another pack")
+    add_build_flags(parser)
     add_writing_flags(parser)
 
 
@@ -27,16 +29,25 @@ def add_writing_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edge_retrieval.photos.building import build
+    from edge_retrieval.guide.building import build
 
-    report = build(args.folder, args.output, size_mb=args.size, like=args.like, memory_mb=args.memory, progress=True)
+    options = {"gps": args.gps, "thumbnails": args.thumbnails, "memory_mb": args.memory}
+    report = build(args.folder, args.output, size_mb=args.size, like=args.like, progress=True, **options)
     return print_report(report, args)
 
 
 def print_report(report: "BuildReport", args: argparse.Namespace) -> int:
+    from edge_retrieval.guide.stored import Guide
+    from edge_retrieval.reports.guide import summary_text
     from edge_retrieval.reports.photos import build_json, build_lines
+    from edge_retrieval.storage.container import PackReader
 
     for fault in report.unreadable:
         report_error(fault)
-    print(json.dumps(build_json(report)) if args.json else "\n".join(map(one_line, build_lines(report))))
+    if args.json:
+        print(json.dumps(build_json(report)))
+    else:
+        guide = Guide(PackReader(report.pack))
+        lines = build_lines(report) + ([summary_text(guide.entries())] if len(guide) else [])
+        print(*map(one_line, lines), sep="\n")
     return 2 if report.unreadable else 0

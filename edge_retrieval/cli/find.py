@@ -2,6 +2,7 @@
 
 import argparse
 
+from edge_retrieval.cli.guide_flags import add_near_flag
 from edge_retrieval.cli.queries import OutputNames, add_query_arguments, answer_each
 
 
@@ -9,27 +10,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pack", metavar="PACK")
     add_query_arguments(parser)
     parser.add_argument("--prefer", action="append", default=[], metavar="ITEM", help="check this item first")
+    add_near_flag(parser)
     effort = parser.add_mutually_exclusive_group()
     effort.add_argument("--quick", action="store_true", help="make only the first, cheap pass")
     effort.add_argument("--thorough", action="store_true", help="make every pass, even when something is found")
 
 
 def run(args: argparse.Namespace) -> int:
+    from edge_retrieval.guide.finder import GuideFinder
     from edge_retrieval.images import open_picture
     from edge_retrieval.photos.answers import Recognition
-    from edge_retrieval.photos.finder import Finder
-    from edge_retrieval.reports import photos as report
+    from edge_retrieval.reports import guide as report
 
-    finder, names = Finder(args.pack, args.memory), OutputNames(args.images)
+    finder, names = GuideFinder(args.pack, args.memory), OutputNames(args.images)
 
     def save(image: str, answer: Recognition) -> None:
         from edge_retrieval.photos.annotate import save_annotated
 
-        save_annotated(open_picture(image, finder.budget), answer, names.claim(args.annotate, image, ".jpg"))
+        save_annotated(open_picture(image, finder.budget), answer, names.claim(args.annotate, image, ".annotated.jpg"))
 
     return answer_each(
         args,
-        lambda image: finder.find(image, args.prefer, quick=args.quick, thorough=args.thorough),
+        lambda image: finder.find(image, args.prefer, near=args.near, quick=args.quick, thorough=args.thorough),
         report.as_json,
         report.as_text,
         save if args.annotate else None,

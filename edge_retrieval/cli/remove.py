@@ -12,6 +12,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edge_retrieval.photos.editing import remove
+    from edge_retrieval.guide.building import remove
 
     return print_report(remove(args.pack, args.items, memory_mb=args.memory), args)

@@ -14,17 +14,17 @@ from edge_retrieval.photos.rasters import Mipmap
 from edge_retrieval.photos.units import project
 
 # The visible part of a reference is compared at about this many pixels square. More sees finer, and forgives less.
-WORKING_SIDE, LEAST_SIDE = 104, 48
+WORKING_SIDE, LEAST_SIDE = 112, 48
 # In Sobel units, of which an edge of one grey level has 4. Below it a gradient is taken as noise.
-SOFTNESS = 12.0
+SOFTNESS = 4.0
 # A patch of the reference with less texture than this could agree with nothing.
-LEAST_TEXTURE = 6.0
+LEAST_TEXTURE = 4.0
 # A patch begins to count at the first of these correlations, and counts fully at the second.
 PEAK_RANGE = (0.35, 0.7)
 # Likewise for its lead over other shifts: a straight edge fits anywhere along itself, and proves little.
 SHARPNESS_RANGE = (0.02, 0.15)
 # Pixels from the fitted pose at which a patch counts half.
-RESIDUAL = 0.9
+RESIDUAL = 1.2
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ PATCH_SIZE = 6
 # The colour cast that lamps may give, from green to red and from blue to yellow, and their effect on saturation.
 MOST_CAST = (0.25, 0.6)
 FADED, DEEPENED = 0.25, 3.0
+# Cameras turn a hue by up to about this many radians.
+HUE_DRIFT = 0.4
 
 
 @kernel
@@ -155,12 +157,15 @@ def colour_distance(reference: U8_2D, query: U8_2D, weights: F32_1D) -> float:
         pulls = total = 1e-9
         for i in range(len(own)):
             u, v = seen[i, 0] - cast_u, seen[i, 1] - cast_v
-            depth = (u * own[i, 0] + v * own[i, 1]) / (own[i, 0] ** 2 + own[i, 1] ** 2 + 1e-6)
+            own_square, seen_square = own[i, 0] ** 2 + own[i, 1] ** 2, u * u + v * v
+            depth = (u * own[i, 0] + v * own[i, 1]) / (own_square + 1e-6)
             depth = min(max(depth, FADED), DEEPENED)
             u, v = u - depth * own[i, 0], v - depth * own[i, 1]
-            # The deeper a colour, the further cameras stray from it.
-            error = (u * u + v * v) / (1 + depth**2 * (own[i, 0] ** 2 + own[i, 1] ** 2))
-            pull = weights[i] / (math.sqrt(u * u + v * v) + 0.1)
+            gap = math.sqrt(u * u + v * v)
+            # Glare and backdrops make a colour meet a grey, but only another print makes it meet another colour.
+            weaker = math.sqrt(min(own_square, seen_square))
+            error = max(0, gap - HUE_DRIFT * depth * math.sqrt(own_square)) ** 2 * (0.25 + 2 * weaker / (weaker + 0.2))
+            pull = weights[i] / (gap + 0.1)
             pull_u, pull_v, pulls = pull_u + pull * u, pull_v + pull * v, pulls + pull
             squares, total = squares + weights[i] * error, total + weights[i]
         squares /= total

@@ -14,7 +14,7 @@ class Match:
 
     item: str
     reference: str
-    inliers: int  # features and patches that fit the homography
+    inliers: int  # features that fit the pose
     confidence: float
     homography: tuple[Row, Row, Row]  # from pixels of the original reference to pixels of the query
     outline: tuple[Point, Point, Point, Point]  # the reference's corners, clockwise from its top left

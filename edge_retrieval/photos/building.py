@@ -45,17 +45,21 @@ def build(
     *,
     size_mb: float | None = None,
     like: str | os.PathLike[str] | None = None,
+    reserved_bytes: int = 0,
     memory_mb: float | None = None,
     hook: Hook | None = None,
     progress: bool = False,
 ) -> BuildReport:
-    """Make or replace a pack. `size_mb` caps the engine's part of it; `like` takes another pack's settings instead."""
+    """Make or replace a pack. `like` names a pack whose settings and vocabulary to use.
+
+    Otherwise `size_mb` caps the file, of which `reserved_bytes` are left for what the hook will write.
+    """
     files, faults = list_pictures(folder)
     if like is not None:
         describer = describer_of(PhotoPack(like))
     else:
         name_bytes = sum(len(f"{file.item}\0{file.name}".encode()) for file in files)
-        settings = Settings.choose(len(files), name_bytes, size_mb)
+        settings = Settings.choose(len(files), name_bytes + reserved_bytes, size_mb)
         describer = Describer(settings, default_projection(), Vocabulary.default(settings.depth))
     with PackWriter(pack, KIND) as writer:
         return revise(writer, describer, None, (), files, faults, Budget(memory_mb), hook, progress)

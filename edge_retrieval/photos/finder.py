@@ -91,7 +91,7 @@ class Finder:
         return Match(
             reference.item,
             reference.name,
-            sighting.pose.inliers + int((sighting.alignment.agreement > 0.5).sum()),
+            sighting.pose.inliers,
             evidence.confidence(sighting.evidence),
             (top, middle, bottom),
             _outline(sighting, scene),

@@ -22,8 +22,8 @@ LEAST_FURTHER_SCORE = 2.5
 RIVAL_SCORE = 0.25
 # A pose that has failed is checked again only when later passes have raised its score this many times.
 RETRY_GAIN = 1.4
-# What the other views of an item add to a pose, for each point of their own scores.
-OTHER_VIEWS = 0.5
+# What the other views of an item add to a pose, for each of their inliers beyond those that chance gives.
+OTHER_VIEWS, CHANCE_INLIERS = 0.5, 4
 MOST_CHECKS = 200
 # One object ends the search if it has this much evidence, and fills this share of the frame or of its features.
 SURE_EVIDENCE, LARGE_AREA, MOST_FEATURES = 0.5, 0.15, 0.3
@@ -89,23 +89,26 @@ class Search:
         return bool(np.mean([claim.best.contains(point) for point in sample]) > MOST_FEATURES)
 
     def _check(self, poses: list[Pose], failures: int) -> None:
-        views: defaultdict[int, dict[int, float]] = defaultdict(dict)
+        views: defaultdict[int, dict[int, Pose]] = defaultdict(dict)
         for pose in poses:
-            views[pose.item].setdefault(pose.reference, pose.score)
+            views[pose.item].setdefault(pose.reference, pose)
 
-        def other_views(pose: Pose) -> float:
-            return OTHER_VIEWS * (sum(views[pose.item].values()) - views[pose.item][pose.reference])
+        def other_inliers(pose: Pose) -> float:
+            others = (other for other in views[pose.item].values() if other.reference != pose.reference)
+            return OTHER_VIEWS * sum(max(0, other.inliers - CHANCE_INLIERS) for other in others)
 
         # Each preferred reference gets one check that is not counted, so a wrong hint costs no answer.
         favoured = {pose.reference: pose for pose in reversed(poses) if pose.reference in self._preferred}.values()
-        for pose in sorted(poses, key=lambda pose: (pose not in favoured, -pose.score - other_views(pose))):
+        for pose in sorted(
+            poses, key=lambda pose: (pose not in favoured, -pose.score * (1 + other_inliers(pose) / pose.inliers))
+        ):
             if len(self._checked) >= MOST_CHECKS:
                 break
             # A strong pose is always checked: on a shelf, many fail as look-alikes of each other.
             is_free = pose in favoured or pose.score > 3 * LEAST_FURTHER_SCORE
             if (failures > 0 or is_free) and self._is_worth_checking(pose):
                 self._checked.append(pose)
-                sighting = verify(pose, other_views(pose), self._target(pose.reference), self._scene)
+                sighting = verify(pose, other_inliers(pose), self._target(pose.reference), self._scene)
                 self.sightings += [sighting] if sighting else []
                 failures -= not (is_free or (sighting and sighting.accepted))
 

@@ -40,7 +40,8 @@ class Pyramid:
                 size += width * height
             step *= 2
         self._table = np.array(rows, np.int64).reshape(-1, 4)
-        self._pixels = np.empty(size, np.float32)
+        # One block, which malloc hands out again for the next picture; many small ones would each be paged in anew.
+        self._pixels, self._responses = np.empty((2, size), np.float32)
         self._levels = [self._pixels[at : at + w * h].reshape(h, w) for at, w, h, _ in rows]
         for n, level in enumerate(self._levels):
             if n == 0:
@@ -87,7 +88,7 @@ class Pyramid:
         coarser, here = self._response(len(steps) - 1), self._response(len(steps) - 2)
         for n in reversed(range(len(steps) - 1)):
             finer = self._response(n - 1) if n else here
-            peaks = np.empty((here.size // 4, 4), np.float32)
+            peaks = np.empty((here.size // 12 + 16, 4), np.float32)
             zooms = steps[n] / steps[n - 1] if n else 0.0, steps[n] / steps[n + 1]
             least = (floor / (_sigma(n) * steps[n]) ** SCALE_POWER) ** 2
             peaks = peaks[: blob_kernels.find_peaks(finer, here, coarser, *zooms, least, marks, peaks)]
@@ -101,7 +102,8 @@ class Pyramid:
         return found
 
     def _response(self, n: int) -> Array:
-        response = np.empty_like(self._levels[n])
+        at, width, height, _ = self._table[n].tolist()
+        response = self._responses[at : at + width * height].reshape(height, width)
         blob_kernels.hessian_response(self._levels[n], _sigma(n) ** 4, response)
         return response
 

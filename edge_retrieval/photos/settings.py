@@ -39,12 +39,12 @@ class Settings:
     thumbnail_bytes: int
 
     @classmethod
-    def choose(cls, references: int, name_bytes: int, size_mb: float | None = None) -> "Settings":
-        """The richest settings at which this many references fit the size, or the default one."""
+    def choose(cls, references: int, other_bytes: int, size_mb: float | None = None) -> "Settings":
+        """The richest settings at which this many references, and other bytes such as their names, fit the size."""
         default = max(DEFAULT_TOTAL, references * LARGE_PACK_BYTES)
         total = default if size_mb is None else size_mb * 1e6
         for depth in range(DEPTH - 1, DEPTH + 1):
-            overhead = _shared_bytes(depth) + name_bytes + references * ROW_BYTES
+            overhead = _shared_bytes(depth) + other_bytes + references * ROW_BYTES
             each = min(MOST_BYTES, int((total * BLOCK / (BLOCK + 4) - overhead) / references))
             if each < LEAST_BYTES:
                 enough = math.ceil((overhead + references * LEAST_BYTES) * 1.01 / 1e4) / 100

@@ -76,7 +76,7 @@ class Sighting:
         return (self.alignment.agreement * (gaps < self.alignment.window.cell_in_query)).max(axis=1, initial=0)
 
 
-def verify(pose: Pose, other_views: float, target: Target, scene: Scene) -> Sighting | None:
+def verify(pose: Pose, other_inliers: float, target: Target, scene: Scene) -> Sighting | None:
     """None if the pose is degenerate."""
     best = align(target.grey, target.extent, scene.grey, scene.frame, pose.homography)
     if best is None:
@@ -95,4 +95,4 @@ def verify(pose: Pose, other_views: float, target: Target, scene: Scene) -> Sigh
         if gain < LEAST_GAIN:
             break
     colours = colour_error(best, target.colour, scene.colour) if best.support > HOPELESS_SUPPORT else 0.0
-    return Sighting(pose, target, best, colours, evidence.weigh(pose, other_views, best, colours))
+    return Sighting(pose, target, best, colours, evidence.weigh(pose, other_inliers, best, colours))

@@ -29,7 +29,7 @@ def describe_all(describer: Describer, paths: Sequence[str], budget: Budget) -> 
     # This process takes one share of the memory itself.
     shares = int(memory / (DEFAULT_MB * MB))
     count = min(len(os.sched_getaffinity(0)), MOST_WORKERS, shares - 1, len(paths) // PICTURES_PER_WORKER)
-    if count < 2 or getattr(sys, "frozen", False):
+    if count < 2:
         yield from (_attempt(describer, path, budget) for path in paths)
         return
     with contextlib.ExitStack() as stack:
