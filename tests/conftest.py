@@ -24,3 +24,12 @@ def cli():
         return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(request):
+    """The default sky pack is built once, and kept with pytest's own cache: the user's is never touched."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(request.config.cache.mkdir("home-cache")))
+        patch.delenv("EDGE_RETRIEVAL_SKY_PACK", raising=False)
+        yield

@@ -4,19 +4,20 @@ import argparse
 import json
 
 from edge_retrieval.errors import one_line
+from edge_retrieval.sky.pack import SkyPack
 from edge_retrieval.storage.container import PackReader
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pack", metavar="PACK")
+    parser.add_argument("pack", nargs="?", metavar="PACK", help="without one, the default sky pack")
     parser.add_argument("--json", action="store_true", help="print a JSON object")
 
 
 def run(args: argparse.Namespace) -> int:
-    with PackReader(args.pack) as reader:
+    with PackReader(args.pack) if args.pack is not None else SkyPack.open().reader as reader:
         reader.check()
     if args.json:
-        print(json.dumps({"pack": args.pack, "intact": True, "bytes": reader.size}))
+        print(json.dumps({"pack": args.pack or str(reader.path), "intact": True, "bytes": reader.size}))
     else:
-        print(f"{one_line(args.pack)}: all {reader.size:,} bytes match their checksums")
+        print(f"{one_line(reader.path)}: all {reader.size:,} bytes match their checksums")
     return 0

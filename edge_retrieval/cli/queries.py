@@ -9,11 +9,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from edge_retrieval.answers import NoMatch
 from edge_retrieval.cli.main import report_error
 from edge_retrieval.errors import InputError, one_line
 
-Found = TypeVar("Found")
+Answer = TypeVar("Answer")
 
 
 def positive_number(text: str) -> float:
@@ -54,20 +53,21 @@ class OutputNames:
 
 def answer_each(
     args: argparse.Namespace,
-    ask: Callable[[str], Found | NoMatch],
-    as_json: Callable[[Found | NoMatch], dict[str, Any]],
-    as_text: Callable[[Found | NoMatch], str],
-    save: Callable[[str, Found], None] | None = None,
+    ask: Callable[[str], Answer],
+    as_json: Callable[[Answer], dict[str, Any]],
+    as_text: Callable[[Answer], str],
+    save: Callable[[str, Any], None] | None = None,
 ) -> int:
     """Print an answer for each of `args.images`, and return the exit status.
 
-    `as_json` gives every field but `image` and `seconds`. `save` writes a found answer's files, off the clock.
+    An answer is false when it is no match. `as_json` gives every field but `image` and `seconds`.
+    `save` writes a found answer's files, off the clock.
     """
     status = 0
     for image in args.images:
         started = time.perf_counter()
         try:
-            answer: Found | NoMatch | InputError = ask(image)
+            answer: Answer | InputError = ask(image)
         except InputError as error:
             # The traceback would keep the picture's pixels alive through the next image.
             answer = InputError(str(error))
@@ -79,7 +79,7 @@ def answer_each(
             if args.json:
                 print(json.dumps({"image": image, "found": False, "error": str(answer), **timing}), flush=True)
             continue
-        if isinstance(answer, NoMatch):
+        if not answer:
             status = max(status, 1)
         elif save:
             try:

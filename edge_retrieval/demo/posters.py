@@ -22,7 +22,7 @@ def _fill(canvas: Array, points: object, colour: Colour) -> None:
 
 
 def _pick(colours: Sequence[Colour], rng: np.random.Generator) -> Colour:
-    return colours[rng.integers(len(colours))]
+    return colours[int(rng.integers(len(colours)))]
 
 
 def _harbour(canvas: Array, colours: Sequence[Colour], rng: np.random.Generator) -> None:
@@ -54,7 +54,7 @@ def _tiles(canvas: Array, colours: Sequence[Colour], rng: np.random.Generator) -
             tile = np.empty((side, side, 3), np.uint8)
             ground, figure, dot = (colours[n] for n in rng.permutation(len(colours))[:3])
             tile[:] = ground
-            if (shape := rng.integers(3)) == 0:
+            if (shape := int(rng.integers(3))) == 0:
                 _fill(tile, [(0, 0), (side, 0), (0, side)], figure)
             else:
                 cv2.circle(tile, (0, 0 if shape == 1 else side // 2), side // shape, figure, -1, cv2.LINE_AA)

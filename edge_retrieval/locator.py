@@ -1,0 +1,92 @@
+"""Ask whichever engine fits the picture."""
+
+import functools
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from edge_retrieval.answers import NoMatch
+from edge_retrieval.images import Picture, Source, open_picture
+from edge_retrieval.sky.solution import Solution
+from edge_retrieval.sky.solver import Solver
+from edge_retrieval.storage.memory import Budget
+
+if TYPE_CHECKING:
+    from edge_retrieval.guide.finder import GuideFinder
+    from edge_retrieval.photos.answers import Recognition
+
+# A night sky, trees and roofs included, has edges on less of its area than this; nine photos in ten have more.
+MOST_EDGES_IN_SKY = 0.16
+# Nine night skies in ten are darker than this. It decides which engine goes first, and whose reason a failure gets.
+BRIGHTEST_SKY = 80
+
+
+@dataclass(frozen=True)
+class Located:
+    """The answer, and the engine that it comes from. It is false when the answer is no match."""
+
+    kind: Literal["sky", "photo"]
+    answer: "Solution | Recognition | NoMatch"
+
+    def __bool__(self) -> bool:
+        return bool(self.answer)
+
+
+class Locator:
+    """Both engines. Without a photo `pack`, only the sky is searched."""
+
+    def __init__(
+        self,
+        pack: str | os.PathLike[str] | None = None,
+        memory_mb: float | None = None,
+        sky_pack: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.budget, self._sky_pack = Budget(memory_mb), sky_pack
+        self.finder: GuideFinder | None = None
+        if pack is not None:
+            from edge_retrieval.guide import finder
+
+            self.finder = finder.GuideFinder(pack, memory_mb)
+
+    @functools.cached_property
+    def solver(self) -> Solver:
+        """Made when first needed, since a guide to a museum may never see the sky."""
+        return Solver(self._sky_pack, self.budget.mb)
+
+    def locate(self, source: Source, near: tuple[float, float] | None = None) -> Located:
+        """`near` is a latitude and longitude, whose items are checked first."""
+        picture = open_picture(source, self.budget)
+        if self.finder is None:
+            return Located("sky", self.solver.solve(picture))
+        edges, brightness = _edges_and_brightness(picture)
+        may_be_sky = edges < MOST_EDGES_IN_SKY
+        at_night = may_be_sky and brightness < BRIGHTEST_SKY
+        # The pack gets a quick look first even at night: a poster of the stars is that poster.
+        if at_night and not self.finder.find(picture, near=near, quick=True):
+            stars = self._solve(picture, quick=False)
+            if not stars and (items := self.finder.find(picture, near=near)):
+                return Located("photo", items)
+            return Located("sky", stars)
+        items = self.finder.find(picture, near=near)
+        if not items and (stars := self._solve(picture, quick=not may_be_sky)):
+            return Located("sky", stars)
+        return Located("photo", items)
+
+    def _solve(self, picture: Picture, quick: bool) -> Solution | NoMatch:
+        try:
+            return self.solver.solve(picture, quick=quick)
+        finally:
+            # The photo engine needs the room.
+            self.solver.pack.reader.release()
+
+
+def _edges_and_brightness(picture: Picture) -> tuple[float, float]:
+    """The share of the picture that has an edge once its stars are smoothed away, and its median grey."""
+    import cv2
+
+    small = cv2.resize(picture.fitted(400).pixels, (128, 128), interpolation=cv2.INTER_AREA)
+    smooth = cv2.medianBlur(small, 5)
+    steps = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return np.count_nonzero(steps > 16) / steps.size, float(np.median(smooth))
