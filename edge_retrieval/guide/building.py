@@ -19,15 +19,22 @@ from edge_retrieval.guide.stored import Guide, encoded, write_entries
 from edge_retrieval.images import open_picture
 from edge_retrieval.photos import building, editing
 from edge_retrieval.photos.building import BuildReport
+from edge_retrieval.photos.describing import Describer
+from edge_retrieval.photos.features import default_projection
 from edge_retrieval.photos.pack import KIND, PhotoPack, Reference
+from edge_retrieval.photos.settings import Settings
 from edge_retrieval.photos.sources import ReferenceFile, list_pictures
-from edge_retrieval.photos.writing import Draft, Hook
+from edge_retrieval.photos.vocabulary import Vocabulary
+from edge_retrieval.photos.writing import Assembler, Draft, Hook
 from edge_retrieval.storage.container import PackReader
 from edge_retrieval.storage.layout import BLOCK
 from edge_retrieval.storage.memory import Budget
+from edge_retrieval.storage.writer import PackWriter
 
 # What an entry takes in a pack beside its text: two offsets and a position, and a position from GPS.
 ENTRY_BYTES, GPS_BYTES = 32, 48
+# An empty pack gets the settings of one of this size.
+EXPECTED_PICTURES = 300
 
 
 def build(
@@ -40,7 +47,6 @@ def build(
     memory_mb: float | None = None,
     hook: Hook | None = None,
     progress: bool = False,
-    reserved_bytes: int = 0,
     **options: Any,
 ) -> BuildReport:
     """Make or replace a pack, with the folder's guide.csv and labels.csv if it has them.
@@ -52,9 +58,18 @@ def build(
     files = read_files(*find_files(folder), _views_of_files(pictures))
     thumbnail_bytes = guide_thumbnails.allowance(len(pictures), size_mb) if thumbnails else 0
     step = GuideStep(files, gps, thumbnail_bytes, Budget(memory_mb), progress, hook)
-    reserved_bytes += step.most_bytes(pictures) if size_mb else 0
-    options |= {"size_mb": size_mb, "reserved_bytes": reserved_bytes, "memory_mb": memory_mb, "progress": progress}
-    return building.build(folder, pack, hook=step, **options)
+    if size_mb and (guide_bytes := step.most_bytes(pictures)):
+        options["reserved_bytes"] = options.get("reserved_bytes", 0) + guide_bytes
+    return building.build(folder, pack, size_mb=size_mb, memory_mb=memory_mb, hook=step, progress=progress, **options)
+
+
+def create_empty(pack: str | os.PathLike[str]) -> None:
+    """A pack without pictures, for `add` to fill. One that exists is left as it is."""
+    settings = Settings.choose(EXPECTED_PICTURES, 0)
+    describer = Describer(settings, default_projection(), Vocabulary.default(settings.depth))
+    with PackWriter(pack, KIND) as writer, Assembler(writer, describer, None, 0) as assembler:
+        if not os.path.exists(pack):
+            assembler.commit(None)
 
 
 def add(

@@ -12,7 +12,7 @@ from typing import Any, cast
 from tornado.http1connection import HTTP1Connection
 from tornado.web import HTTPError, RequestHandler, stream_request_body
 
-from edge_retrieval.errors import InputError, PackError
+from edge_retrieval.errors import InputError, PackError, one_line
 from edge_retrieval.server.access import Role
 from edge_retrieval.server.refusal import Refusal
 from edge_retrieval.server.services import Services
@@ -84,6 +84,12 @@ class Handler(RequestHandler):
         self.set_header("Content-Type", "application/json")
         self.finish(json.dumps(value, allow_nan=False))
 
+    def send_cacheable(self, content_type: str, content: bytes) -> None:
+        """The browser keeps it, and asks each time by its ETag whether it has changed."""
+        self.set_header("Content-Type", content_type)
+        self.set_header("Cache-Control", "private, no-cache")
+        self.finish(content)
+
     def refusal_body(self, message: str) -> tuple[str, str]:
         """The content type and the text that carry a refusal's message."""
         return "application/json", json.dumps({"found": False, "error": message})
@@ -120,9 +126,12 @@ class Handler(RequestHandler):
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         _, error, _ = kwargs.get("exc_info", (None, None, None))
-        if isinstance(error, InputError):
-            ours = isinstance(error, PackError)
-            error = Refusal(HTTPStatus.INTERNAL_SERVER_ERROR if ours else HTTPStatus.BAD_REQUEST, str(error))
+        if isinstance(error, PackError):
+            # It names a path on this device, which is none of a visitor's business.
+            message = str(error) if self.needs == Role.AUTHOR else "a pack cannot be read; the server's log says why"
+            error = Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, message)
+        elif isinstance(error, InputError):
+            error = Refusal(HTTPStatus.BAD_REQUEST, str(error))
         status = HTTPStatus(status_code)
         self._write_refusal(error if isinstance(error, Refusal) else Refusal(status, status.phrase.lower()))
 
@@ -130,7 +139,9 @@ class Handler(RequestHandler):
         self, typ: type[BaseException] | None, value: BaseException | None, tb: TracebackType | None
     ) -> None:
         # Tornado's own message quotes the address, which may hold a token.
-        if not isinstance(value, HTTPError | InputError):
+        if isinstance(value, PackError):
+            logging.getLogger(__name__).error("%s", one_line(value))
+        elif not isinstance(value, HTTPError | InputError):
             logging.getLogger(__name__).error("%s failed", type(self).__name__, exc_info=value)
 
     def on_finish(self) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from edge_retrieval.server.access import Access
 from edge_retrieval.server.engines import Engines
+from edge_retrieval.server.streams import Streams
 from edge_retrieval.server.uploads import Uploads
 from edge_retrieval.server.worker import Worker
 
@@ -14,3 +15,6 @@ class Services:
     access: Access = field(default_factory=Access)
     uploads: Uploads = field(default_factory=Uploads)
     worker: Worker = field(default_factory=Worker)
+    streams: Streams = field(default_factory=Streams)
+    # The link that lets a visitor in.
+    address: str = ""

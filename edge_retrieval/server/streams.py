@@ -1,0 +1,22 @@
+"""The cameras that are sending frames, each with the objects that it is following."""
+
+from edge_retrieval.guide.finder import GuideFinder
+from edge_retrieval.live.tracking import Tracker
+
+# Each takes about a quarter of a megabyte. A camera that is pushed out only has its next frame searched in full.
+MAX_STREAMS = 16
+
+
+class Streams:
+    """Use it on the worker's thread alone. A stream is named by its client, with a random word."""
+
+    def __init__(self) -> None:
+        self._trackers: dict[str, Tracker] = {}
+
+    def tracker(self, stream: str, finder: GuideFinder) -> Tracker:
+        # What was recognised in an older pack may not be in this one.
+        self._trackers = {name: tracker for name, tracker in self._trackers.items() if tracker.finder is finder}
+        tracker = self._trackers[stream] = self._trackers.pop(stream, None) or Tracker(finder)
+        if len(self._trackers) > MAX_STREAMS:
+            del self._trackers[next(iter(self._trackers))]
+        return tracker
