@@ -112,7 +112,9 @@ class _Run:
             from edge_retrieval.sky.annotate import annotate
 
             self._solver.pack.reader.release()
-            annotate(self._picture, solution).save(self._names.claim(self._args.annotate, image, ".jpg"), quality=92)
+            annotate(self._picture, solution).save(
+                self._names.claim(self._args.annotate, image, ".annotated.jpg"), quality=92
+            )
 
 
 def _looks_like_numbers(head: bytes) -> bool:

@@ -1,7 +1,7 @@
 """Pixels that the caller has already decoded."""
 
 from edge_retrieval.errors import InputError
-from edge_retrieval.images.decoder import Decoder
+from edge_retrieval.images.decoder import Decoder, Request
 from edge_retrieval.images.pixels import KEPT_DTYPES, STRIP_BYTES, flattened
 from edge_retrieval.native import Array
 
@@ -24,5 +24,5 @@ class ArrayDecoder(Decoder):
     def peak_bytes(self, shrink: int, colour: bool) -> int:
         return self.width * self.height * (self.depth + 1) * (3 if colour else 1) + STRIP_BYTES
 
-    def decode(self, shrink: int, colour: bool) -> Array:
-        return flattened(self._pixels, colour)
+    def decode(self, request: Request) -> Array:
+        return flattened(self._pixels, request.colour)

@@ -4,12 +4,21 @@ import contextlib
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, NamedTuple
 
 from edge_retrieval.native import Array
 
 Encoded = str | bytes  # a path, or the bytes of a file
+
+
+class Request(NamedTuple):
+    """Which pixels are wanted of a decoder."""
+
+    shrink: int  # from `cheap_shrink`
+    colour: bool
+    despeckle: bool = False  # take out hot pixels, if the decoder does the binning itself
+    poll: Callable[[], None] | None = None  # called now and then, if the decoder `polls`; it may raise
 
 
 def open_encoded(encoded: Encoded) -> BinaryIO:
@@ -44,6 +53,11 @@ class Decoder(ABC):
     exif: Any = None
     fits_header: dict[str, Any] | None = None
 
+    @property
+    def polls(self) -> bool:
+        """Whether `decode` can be stopped part of the way through."""
+        return False
+
     def cheap_shrink(self, at_most: float, colour: bool) -> int:
         """The largest reduction, up to this one, that the decoder makes for less than decoding at full size."""
         return 1
@@ -53,5 +67,5 @@ class Decoder(ABC):
         """An upper estimate of the memory that `decode` takes, its result included."""
 
     @abstractmethod
-    def decode(self, shrink: int, colour: bool) -> Array:
-        """Grey pixels, or RGB, as uint8, uint16 or finite float32. `shrink` comes from `cheap_shrink`."""
+    def decode(self, request: Request) -> Array:
+        """Grey pixels, or RGB, as uint8, uint16 or finite float32."""

@@ -3,14 +3,14 @@
 import contextlib
 import gzip
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import fitsio
 import numpy as np
 
 from edge_retrieval.errors import InputError
-from edge_retrieval.images.decoder import Decoder, Encoded, open_encoded, plain_path
+from edge_retrieval.images.decoder import Decoder, Encoded, Request, open_encoded, plain_path
 from edge_retrieval.images.pixels import LUMA, STRIP_BYTES, binned, out_of_holes, strips
 from edge_retrieval.native import Array
 
@@ -39,8 +39,9 @@ class FitsDecoder(Decoder):
 
     def _read_header(self, primary: Any, hdu: Any) -> None:
         self._number, self._end = hdu.get_extnum(), hdu.get_offsets()["data_end"]
-        headers = (primary.read_header(), hdu.read_header())
-        self.fits_header = {key: header[key] for header in headers for key in header.keys() if key}  # noqa: SIM118
+        # read_header would parse every card again in Python, which takes longer than solving the picture.
+        records = [*primary.read_header_list(), *(hdu.read_header_list() if self._number else ())]
+        self.fits_header = {record["name"]: record["value"] for record in records if record["name"]}
         self._dims = dims = [int(length) for length in hdu.get_dims()]
         self._interleaved = len(dims) == 3 and dims[2] == 3 and dims[0] > 3
         self.height, self.width = dims[:2] if self._interleaved else dims[-2:]
@@ -55,13 +56,13 @@ class FitsDecoder(Decoder):
             raise InputError(f"inflates to {self._end / 1e9:.0f} GB; the limit is {MAX_INFLATED_BYTES / 1e9:.0f}")
 
     @contextlib.contextmanager
-    def _opened(self, reach: int) -> Iterator[Any]:
+    def _opened(self, reach: int, poll: Callable[[], None] | None = None) -> Iterator[Any]:
         with contextlib.ExitStack() as stack:
-            encoded = stack.enter_context(self._inflated(reach)) if self._gzipped else self._encoded
+            encoded = stack.enter_context(self._inflated(reach, poll)) if self._gzipped else self._encoded
             yield stack.enter_context(fitsio.FITS(stack.enter_context(plain_path(encoded))))
 
     @contextlib.contextmanager
-    def _inflated(self, length: int) -> Iterator[str]:
+    def _inflated(self, length: int, poll: Callable[[], None] | None) -> Iterator[str]:
         with (
             open(os.memfd_create("inflated"), "w+b", buffering=0) as plain,
             open_encoded(self._encoded) as file,
@@ -70,6 +71,8 @@ class FitsDecoder(Decoder):
             # One byte more than is needed reaches the end of most files, where gzip tests its checksum.
             while chunk := stream.read(min(1 << 20, length + 1 - plain.tell())):
                 plain.write(chunk)
+                if poll:
+                    poll()
             plain.truncate(min(length, plain.tell()))
             yield f"/proc/self/fd/{plain.fileno()}"
 
@@ -81,16 +84,23 @@ class FitsDecoder(Decoder):
         per_pixel = self.depth if shrink == 1 and self.depth < 4 else 6
         return pixels * per_pixel + self._end * self._gzipped + self._tile_bytes + 2 * STRIP_BYTES
 
-    def decode(self, shrink: int, colour: bool) -> Array:
+    @property
+    def polls(self) -> bool:
+        return True
+
+    def decode(self, request: Request) -> Array:
+        shrink, colour, despeckle, poll = request
         dtype = {1: np.uint8, 2: np.uint16}.get(self.depth, np.float32) if shrink == 1 else np.float32
         height, width = self.height // shrink, self.width // shrink
         out = np.empty((height, width, 3) if colour else (height, width), dtype)
-        with self._opened(self._end) as file, np.errstate(all="ignore"):
+        with self._opened(self._end, poll) as file, np.errstate(all="ignore"):
             for rows in strips(height * shrink, self.width, shrink):
+                if poll:
+                    poll()
                 strip = self._read(file[self._number], rows)
                 if self.is_colour and not colour:
                     strip = strip.astype(np.float32) @ LUMA
-                out[rows.start // shrink : rows.stop // shrink] = binned(strip, shrink)
+                out[rows.start // shrink : rows.stop // shrink] = binned(strip, shrink, despeckle)
         return out_of_holes(out)
 
     def _read(self, hdu: Any, rows: slice) -> Array:

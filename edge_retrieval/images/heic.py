@@ -4,7 +4,7 @@ import numpy as np
 import pi_heif
 
 from edge_retrieval.images import exif
-from edge_retrieval.images.decoder import Decoder, Encoded, encoded_size, open_encoded
+from edge_retrieval.images.decoder import Decoder, Encoded, Request, encoded_size, open_encoded
 from edge_retrieval.images.pixels import STRIP_BYTES, binned, flattened, strips
 from edge_retrieval.native import Array
 
@@ -41,7 +41,8 @@ class HeicDecoder(Decoder):
         per_pixel = BYTES_PER_PIXEL * (3 if self._wide else 1) + (3 if colour and shrink == 1 else 0)
         return int(self.width * self.height * per_pixel) + 2 * encoded_size(self._encoded) + THREAD_BYTES + STRIP_BYTES
 
-    def decode(self, shrink: int, colour: bool) -> Array:
+    def decode(self, request: Request) -> Array:
+        shrink, colour = request.shrink, request.colour
         if shrink > 1 and self._preview is not None:
             return self._preview
         image = self._open()

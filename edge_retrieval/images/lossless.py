@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from edge_retrieval.images import exif
-from edge_retrieval.images.decoder import Decoder, Encoded, encoded_size, open_encoded, plain_path
+from edge_retrieval.images.decoder import Decoder, Encoded, Request, encoded_size, open_encoded, plain_path
 from edge_retrieval.images.pillow import PillowDecoder
 from edge_retrieval.images.pixels import STRIP_BYTES, flattened, strips
 from edge_retrieval.native import Array
@@ -54,13 +54,17 @@ class PngDecoder(PillowDecoder):
         channels = (3 if colour else 1) + 4 * self.has_alpha
         return self.width * self.height * self.depth * channels + STRIP_BYTES + OPENCV_IMPORT_BYTES
 
-    def decode(self, shrink: int, colour: bool) -> Array:
+    @property
+    def polls(self) -> bool:
+        return not self._by_opencv
+
+    def decode(self, request: Request) -> Array:
         if not self._by_opencv:
-            return super().decode(shrink, colour)
+            return super().decode(request)
         # libpng would print its own complaint about a damaged file.
         with self.opened() as image:
             image.verify()
-        return _decode_with_opencv(self._encoded, colour, as_stored=self.has_alpha, streamed=True)
+        return _decode_with_opencv(self._encoded, request.colour, as_stored=self.has_alpha, streamed=True)
 
 
 class TiffDecoder(Decoder):
@@ -100,7 +104,11 @@ class TiffDecoder(Decoder):
         buffers = encoded_size(self._encoded) + self._strip_pixels * 8 * self.depth + STRIP_BYTES
         return self.width * self.height * self.depth * channels + buffers + OPENCV_IMPORT_BYTES
 
-    def decode(self, shrink: int, colour: bool) -> Array:
+    @property
+    def polls(self) -> bool:
+        return self._pillow is not None and self._pillow.polls
+
+    def decode(self, request: Request) -> Array:
         if self._pillow:
-            return self._pillow.decode(shrink, colour)
-        return _decode_with_opencv(self._encoded, colour, self._as_stored, streamed=False)
+            return self._pillow.decode(request)
+        return _decode_with_opencv(self._encoded, request.colour, self._as_stored, streamed=False)

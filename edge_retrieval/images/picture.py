@@ -3,18 +3,21 @@
 import contextlib
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from edge_retrieval.errors import InputError
 from edge_retrieval.images import exif
-from edge_retrieval.images.decoder import Decoder
+from edge_retrieval.images.decoder import Decoder, Request
 from edge_retrieval.images.pixels import binned, eight_bit
 from edge_retrieval.images.raster import Raster
 from edge_retrieval.native import Array
 from edge_retrieval.storage.memory import Budget
+
+# A smaller picture decodes too quickly to be worth a thread.
+LONG_DECODE_PIXELS = 1 << 20
 
 
 @contextlib.contextmanager
@@ -53,13 +56,15 @@ class Picture:
     def gps(self) -> tuple[float, float] | None:
         return exif.gps_position(self._decoder.exif)
 
-    def grey(self, shrink: int = 1) -> Raster:
+    def grey(self, shrink: int = 1, despeckle: bool = False, poll: Callable[[], None] | None = None) -> Raster:
         """Brightness, averaged over squares of shrink x shrink pixels, with its values unchanged.
 
         It is uint8, uint16 or finite float32. For a JPEG, 2, 4 and 8 cost far less than other reductions.
+        `despeckle` leaves hot pixels out of the averages. `poll` is called during the decode, and may raise to end it.
         """
         first = self._first_shrink(shrink)
-        pixels = binned(self._decode(first, False, self.grey_bytes(shrink)), shrink // first)
+        decoded = self._decode(Request(first, False, despeckle, poll), self.grey_bytes(shrink))
+        pixels = binned(decoded, shrink // first, despeckle and first == 1)
         return self._upright(Raster.from_corner(pixels, shrink, shrink))
 
     def grey_bytes(self, shrink: int = 1) -> int:
@@ -73,7 +78,9 @@ class Picture:
         if not self.is_colour:
             return self.grey()
         turned_copy = 3 * self._decoder.depth * self.width * self.height * (self.orientation > 1)
-        return self._upright(Raster.from_corner(self._decode(1, True, self._decode_bytes(1, True) + turned_copy), 1, 1))
+        return self._upright(
+            Raster.from_corner(self._decode(Request(1, True), self._decode_bytes(1, True) + turned_copy), 1, 1)
+        )
 
     def fitted(self, max_side: int, colour: bool = False) -> Raster:
         """An 8-bit grey or RGB copy, reduced where needed so that its longer side is `max_side`."""
@@ -84,7 +91,7 @@ class Picture:
         size = (max(1, round(decoder.width / reduction)), max(1, round(decoder.height / reduction)))
         first = decoder.cheap_shrink(reduction, in_colour)
         result_bytes = math.prod(size) * (3 if colour else 1) * (decoder.depth + 2)
-        pixels = self._decode(first, in_colour, self._decode_bytes(first, in_colour) + result_bytes)
+        pixels = self._decode(Request(first, in_colour), self._decode_bytes(first, in_colour) + result_bytes)
         scale_x, scale_y = first * pixels.shape[1] / size[0], first * pixels.shape[0] / size[1]
         if pixels.shape[1::-1] != size:
             pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
@@ -108,7 +115,8 @@ class Picture:
     def _decode_bytes(self, shrink: int, colour: bool) -> int:
         return 0 if self._is_decoded(shrink, colour) else self._decoder.peak_bytes(shrink, colour)
 
-    def _decode(self, shrink: int, colour: bool, peak_bytes: int) -> Array:
+    def _decode(self, request: Request, peak_bytes: int) -> Array:
+        shrink, colour = request.shrink, request.colour
         if not self._is_decoded(shrink, colour):
             self._decoded.pop(colour, None)
             if not self.budget.fits(peak_bytes):
@@ -116,8 +124,18 @@ class Picture:
         self.budget.require(peak_bytes, f"{self.name}: decoding its {self.width}x{self.height} {self.format}")
         if not self._is_decoded(shrink, colour):
             with naming_faults(self.name, self.format):
-                self._decoded[colour] = shrink, self._decoder.decode(shrink, colour)
+                pixels = self._run_decoder(request)
+            if request.despeckle and shrink > 1:  # not the file's own values, so not for a later caller
+                return pixels
+            self._decoded[colour] = shrink, pixels
         return self._decoded[colour][1]
+
+    def _run_decoder(self, request: Request) -> Array:
+        if request.poll is None or self._decoder.polls or self.width * self.height < LONG_DECODE_PIXELS:
+            return self._decoder.decode(request)
+        from edge_retrieval.images.aside import run_aside
+
+        return run_aside(lambda: self._decoder.decode(request._replace(poll=None)), request.poll)
 
     def _upright(self, raster: Raster) -> Raster:
         return raster.upright(self.orientation, self.width, self.height)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from edge_retrieval.images.binning_kernels import bin_f32, bin_u8, bin_u16
 from edge_retrieval.native import Array
 
 # Large pictures are converted a strip at a time, so that temporaries stay small.
@@ -11,6 +12,7 @@ STRIP_PIXELS = 1 << 18
 STRIP_BYTES = 24 * STRIP_PIXELS
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 KEPT_DTYPES = (np.uint8, np.uint16)
+_BIN = {np.uint8: bin_u8, np.uint16: bin_u16}
 
 
 def strips(height: int, width: int, multiple: int = 1) -> Iterator[slice]:
@@ -50,10 +52,21 @@ def out_of_holes(pixels: Array) -> Array:
     return pixels
 
 
-def binned(pixels: Array, factor: int) -> Array:
-    """The float32 mean of each square of factor x factor pixels. Rows and columns left over are dropped."""
+def binned(pixels: Array, factor: int, despeckle: bool = False) -> Array:
+    """The float32 mean of each square of factor x factor pixels. Rows and columns left over are dropped.
+
+    `despeckle` takes the hot pixels out of a grey picture first: once binned, they could not be told from stars.
+    """
     if factor == 1:
         return pixels
+    if pixels.ndim == 2 and min(pixels.shape) >= factor:
+        kernel = _BIN.get(pixels.dtype.type)
+        small = np.empty((pixels.shape[0] // factor, pixels.shape[1] // factor), np.float32)
+        source = np.ascontiguousarray(pixels, pixels.dtype.type if kernel else np.float32)
+        if despeckle and source.dtype.kind == "f":
+            source = source if np.isfinite(source).all() else out_of_holes(source.copy())
+        (kernel or bin_f32)(source, factor, despeckle, small)
+        return small
     tall, wide = min(factor, pixels.shape[0]), min(factor, pixels.shape[1])
     height, width = pixels.shape[0] // tall, pixels.shape[1] // wide
     out = np.zeros((height, width, *pixels.shape[2:]), np.float32)

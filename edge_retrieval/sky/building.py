@@ -17,7 +17,7 @@ SHIPPED_SOURCE = "Tycho-2"
 # Stars kept for each square of the narrowest field's side. More verify a sparse field better, and cost 8 bytes each.
 STARS_PER_FIELD = 160
 # What building from the shipped catalogue takes at its peak, beyond the interpreter.
-BUILD_BYTES = 88 * MB
+BUILD_BYTES = 78 * MB
 _READING_SHARE = 0.1
 
 
@@ -35,7 +35,7 @@ def build_sky_pack(
 
 def build_default_pack(budget: Budget) -> None:
     path = default_pack_path()
-    budget.require(BUILD_BYTES, "building the sky pack, which is done once,")
+    budget.require(BUILD_BYTES, "building the sky pack (which `build-sky` can do beforehand)")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -1,5 +1,6 @@
 """A camera: where it points, and how its lens maps the sky to pixels. camera_kernels.py gives the model."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from edge_retrieval.sky.camera_kernels import BEND, FOCAL, PARAMETERS, PARITY, R
 
 # A lens that squeezes its corners this much more than a pinhole would is a fisheye, and TAN-SIP no longer fits it.
 FISHEYE_SQUEEZE = 0.2
+# Below this focal length, about 45 degrees from corner to corner, one patch of a picture says little of the rest.
+WIDE_FOCAL = 2.5
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Frame:
     width: int
     height: int
 
-    @property
+    @functools.cached_property
     def unit_px(self) -> float:
         return math.hypot(self.width, self.height) / 2
 
@@ -28,7 +31,7 @@ class Frame:
     def centre_px(self) -> tuple[float, float]:
         return (self.width - 1) / 2, (self.height - 1) / 2
 
-    @property
+    @functools.cached_property
     def half_size(self) -> F64_1D:
         return np.array([self.width, self.height]) / (2 * self.unit_px)
 
@@ -53,13 +56,8 @@ class Camera:
     parameters: F64_1D
     frame: Frame
 
-    @classmethod
-    def ideal(cls, frame: Frame, axes: F64_2D, focal_px: float, bend: float = 0.0, mirrored: bool = False) -> "Camera":
-        """A lens without flaws. The rows of `axes` are the directions of its x, y and z on the sky."""
-        parameters = np.zeros(kernels.CAMERA_SIZE)
-        parameters[[FOCAL, BEND, PARITY]] = focal_px / frame.unit_px, bend, -1 if mirrored else 1
-        parameters[ROTATION:] = axes.ravel()
-        return cls(parameters, frame)
+    def copy(self) -> "Camera":
+        return Camera(self.parameters.copy(), self.frame)
 
     @property
     def mirrored(self) -> bool:
@@ -88,7 +86,13 @@ class Camera:
         return centre, kernels.view_cone(self.parameters, half_width, half_height, centre)
 
     @property
+    def is_wide(self) -> bool:
+        return bool(self.parameters[FOCAL] < WIDE_FOCAL)
+
+    @property
     def is_fisheye(self) -> bool:
+        if not self.is_wide:
+            return False
         cosine = math.cos(self.cone()[1])
         return cosine < 0.25 or bool(self.parameters[BEND] * (1 - cosine) > FISHEYE_SQUEEZE * cosine)
 
@@ -103,14 +107,14 @@ class LensPrior:
     shear: float
     tilt: float
 
-    def around(self, camera: Camera) -> F64_2D:
+    def around(self, camera: Camera, fisheye: bool) -> F64_2D:
         """The means and deviations that `fit_camera` takes."""
         prior = np.zeros((2, PARAMETERS))
         prior[0, BEND] = camera.parameters[BEND]
         # An all-sky circle fills only the middle of its frame, and its flaws must have their effect within it.
-        compact = max(1.0, 1 / (1.6 * camera.parameters[FOCAL])) ** 2
+        compact = max(1.0, 1 / (1.6 * float(camera.parameters[FOCAL]))) ** 2
         radial = [spread * compact**power for power, spread in enumerate(self.radial, 1)]
-        tilt = 1e-7 if camera.is_fisheye else self.tilt  # ZPN cannot express it
+        tilt = 1e-7 if fisheye else self.tilt  # ZPN cannot express it
         shape = [self.bend, self.centre, self.centre, *radial, self.shear, self.shear, tilt, tilt]
         prior[1] = [1.0, 1.0, 1.0, 1.0, *shape]
         return prior
@@ -118,9 +122,9 @@ class LensPrior:
 
 # Any lens, in a picture that may have been cropped. Matches are grown under this.
 ANY_LENS = LensPrior(bend=0.2, centre=0.2, radial=(0.012, 0.008, 0.004), shear=0.002, tilt=0.003)
+# A lens without flaws lets a few stars predict each other closely, which is what verifies a frame of six.
+PLAIN_LENS = LensPrior(bend=0.002, centre=0.01, radial=(0.0003, 1e-5, 1e-5), shear=0.0002, tilt=0.0002)
+ORDINARY_LENS = LensPrior(bend=0.1, centre=0.03, radial=(0.015, 0.005, 0.002), shear=0.0007, tilt=0.001)
+ODD_LENS = LensPrior(bend=0.3, centre=0.4, radial=(0.05, 0.05, 0.03), shear=0.004, tilt=0.006)
 # The last fit takes whichever of these the stars support best, so that terms are added only as they are needed.
-FINAL_LENSES = (
-    LensPrior(bend=0.002, centre=0.01, radial=(0.0003, 1e-5, 1e-5), shear=0.0002, tilt=0.0002),
-    LensPrior(bend=0.1, centre=0.03, radial=(0.015, 0.005, 0.002), shear=0.0007, tilt=0.001),
-    LensPrior(bend=0.2, centre=0.4, radial=(0.05, 0.05, 0.03), shear=0.004, tilt=0.006),
-)
+FINAL_LENSES = (PLAIN_LENS, ORDINARY_LENS, ODD_LENS)

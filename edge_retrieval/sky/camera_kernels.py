@@ -170,7 +170,7 @@ def apply_step(camera: F64_1D, step: F64_1D) -> None:
     camera[FOCAL] *= math.exp(min(max(step[FOCAL], -0.5), 0.5))
     for parameter in range(BEND, PARAMETERS):
         camera[parameter] += step[parameter]
-    camera[BEND] = min(max(camera[BEND], -0.5), 0.95)
+    camera[BEND] = min(max(camera[BEND], -1.0), 2.0)
 
 
 @helper

@@ -18,6 +18,10 @@ class Deadline:
         self._timeout, self._cancelled = timeout, cancelled
         self._end = math.inf if timeout is None else time.monotonic() + timeout
 
+    @property
+    def can_stop(self) -> bool:
+        return self._timeout is not None or self._cancelled is not None
+
     def check(self) -> None:
         if time.monotonic() >= self._end:
             raise Stopped(f"no match within {self._timeout:g} s; allow more time, or give a hint")

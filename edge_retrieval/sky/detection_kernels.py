@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from edge_retrieval.native import F32_1D, F32_2D, F64_2D, I32_1D, I32_2D, U8_2D, U16_2D, Array, helper, kernel
+from edge_retrieval.geometry.quad_kernels import keep_nearest
+from edge_retrieval.native import F32_1D, F32_2D, F64_1D, F64_2D, I32_1D, I32_2D, U8_2D, U16_2D, Array, helper, kernel
 
-# The sky is measured in squares of this side. Smaller follows cloud and nebulae better, but sinks into large stars.
-TILE = 32
 _SAMPLES = 64
 # The columns of a measured star.
-X, Y, FLUX, BACKGROUND, HEIGHT, NOISE, LENGTH, WIDTH, ANGLE, SHARPNESS, CLUTTER = range(11)
-COLUMNS = 11
+X, Y, FLUX, BACKGROUND, HEIGHT, NOISE, LENGTH, WIDTH, ANGLE, SHARPNESS, CLUTTER, ERROR = range(12)
+COLUMNS = 12
 # An outline with more pixels than this is no star at this scale. A coarser pass may still take it.
 MAX_AREA = 1500
+# What a star of this picture looks like is learnt from this many of its clearest spots.
+CLEAREST_SPOTS = 40
 _RING = 16
 _RING_COS = tuple(math.cos(2 * math.pi * n / _RING) for n in range(_RING))
 _RING_SIN = tuple(math.sin(2 * math.pi * n / _RING) for n in range(_RING))
@@ -117,16 +118,16 @@ def _median_of_three(a: float, b: float, c: float) -> float:
 
 
 @kernel
-def measure_sky(pixels: F32_2D, least_noise: float, level: F32_2D, noise: F32_2D) -> None:
+def measure_sky(pixels: F32_2D, tile: int, least_noise: float, level: F32_2D, noise: F32_2D) -> None:
     """The level and the noise of each tile, from 8x8 samples. A tile that one star fills takes its neighbours'."""
     height, width = pixels.shape
     own_level, own_noise = np.empty(level.shape, np.float32), np.empty(level.shape, np.float32)
     samples, twists = np.empty(_SAMPLES + 16, np.float32), np.empty(_SAMPLES, np.float32)
-    step_y, step_x = min(TILE, height) // 8, min(TILE, width) // 8
+    step_y, step_x = min(tile, height) // 8, min(tile, width) // 8
     for tile_y in range(level.shape[0]):
-        top = min(tile_y * TILE, height - 8 * step_y) + step_y // 2
+        top = min(tile_y * tile, height - 8 * step_y) + step_y // 2
         for tile_x in range(level.shape[1]):
-            left = min(tile_x * TILE, width - 8 * step_x) + step_x // 2
+            left = min(tile_x * tile, width - 8 * step_x) + step_x // 2
             for y in range(8):
                 row = pixels[top + y * step_y, left:]
                 for x in range(8):
@@ -144,9 +145,9 @@ def measure_sky(pixels: F32_2D, least_noise: float, level: F32_2D, noise: F32_2D
 
 
 @helper
-def _between_tiles(tiles: F32_2D, x: int, y: int) -> float:
-    u = min(max((x + 0.5) / TILE - 0.5, 0.0), tiles.shape[1] - 1.0)
-    v = min(max((y + 0.5) / TILE - 0.5, 0.0), tiles.shape[0] - 1.0)
+def _between_tiles(tiles: F32_2D, tile: int, x: int, y: int) -> float:
+    u = min(max((x + 0.5) / tile - 0.5, 0.0), tiles.shape[1] - 1.0)
+    v = min(max((y + 0.5) / tile - 0.5, 0.0), tiles.shape[0] - 1.0)
     left, top = int(u), int(v)
     right, bottom = min(left + 1, tiles.shape[1] - 1), min(top + 1, tiles.shape[0] - 1)
     upper = tiles[top, left] + (u - left) * (tiles[top, right] - tiles[top, left])
@@ -154,37 +155,45 @@ def _between_tiles(tiles: F32_2D, x: int, y: int) -> float:
     return upper + (v - top) * (lower - upper)
 
 
+@helper
+def _thresholds(level: F32_2D, noise: F32_2D, tile: int, sigmas: float, y: int, out: F32_1D) -> None:
+    """The sky plus `sigmas` of noise along one row, running straight from each tile's middle to the next's."""
+    start, last = 0, 0.0
+    for column in range(level.shape[1] + 1):
+        x = column * tile + tile // 2
+        bar = _between_tiles(level, tile, x, y) + sigmas * _between_tiles(noise, tile, x, y)
+        first, slope = np.float32(last if column else bar), np.float32((bar - last) / tile if column else 0.0)
+        run = out[start:x]
+        for step in range(len(run)):
+            run[step] = first + slope * np.float32(np.int32(step))
+        start, last = x, bar
+
+
 @kernel
-def find_peaks(pixels: F32_2D, level: F32_2D, noise: F32_2D, sigmas: float, places: I32_1D, heights: F32_1D) -> int:
+def find_peaks(
+    pixels: F32_2D, level: F32_2D, noise: F32_2D, tile: int, sigmas: float, places: I32_1D, heights: F32_1D
+) -> int:
     """List the local maxima that stand `sigmas` above the sky, as y * width + x, with their heights in sigmas."""
     height, width = pixels.shape
-    threshold, marks = np.empty(width, np.float32), np.zeros((width + 7) // 8 * 8, np.uint8)
+    threshold, marks = np.empty(width, np.float32), np.zeros((width + 31) // 32 * 32, np.uint8)
     words, count = marks.view(np.uint64), 0
     for y in range(1, height - 1):
         if y % 8 == 1:
-            for start in range(0, width, 8):
-                bar = _between_tiles(level, start + 4, y + 4) + sigmas * _between_tiles(noise, start + 4, y + 4)
-                for x in range(start, min(start + 8, width)):
-                    threshold[x] = bar
+            _thresholds(level, noise, tile, sigmas, y + 4, threshold)
         above, row, below = pixels[y - 1], pixels[y], pixels[y + 1]
         for x in range(width - 2):
-            value = row[x + 1]
-            marks[x] = (
-                (value > threshold[x + 1])
-                & (value > row[x])
-                & (value >= row[x + 2])
-                & (value > above[x + 1])
-                & (value >= below[x + 1])
-            )
-        for word in range(len(words)):
-            if words[word]:
-                for x in range(8 * word + 1, 8 * word + 9):
-                    if not marks[x - 1] or count == len(places):
-                        continue
-                    if row[x] >= max(above[x - 1], above[x + 1], below[x - 1], below[x + 1]):
-                        places[count] = y * width + x
-                        heights[count] = (row[x] - _between_tiles(level, x, y)) / _between_tiles(noise, x, y)
-                        count += 1
+            marks[x] = row[x + 1] > max(threshold[x + 1], above[x + 1], row[x])
+        # Nearly all marks are zero, and are passed over 32 at a time.
+        for run in range(len(words) // 4):
+            if not words[4 * run] | words[4 * run + 1] | words[4 * run + 2] | words[4 * run + 3]:
+                continue
+            for x in range(32 * run + 1, 32 * run + 33):
+                if not marks[np.uint64(x - 1)] or count == len(places):
+                    continue
+                if row[x] >= max(row[x + 1], below[x], above[x - 1], above[x + 1], below[x - 1], below[x + 1]):
+                    places[count] = y * width + x
+                    heights[count] = (row[x] - _between_tiles(level, tile, x, y)) / _between_tiles(noise, tile, x, y)
+                    count += 1
     return count
 
 
@@ -251,7 +260,9 @@ def _sample_ring(pixels: F32_2D, star: Array, ring: F32_1D) -> None:
 
 
 @kernel
-def measure_peaks(pixels: F32_2D, level: F32_2D, noise: F32_2D, places: I32_1D, claimed: U8_2D, stars: F64_2D) -> int:
+def measure_peaks(
+    pixels: F32_2D, level: F32_2D, noise: F32_2D, tile: int, places: I32_1D, claimed: U8_2D, stars: F64_2D
+) -> int:
     """Measure the peaks, highest first, that stand clear of their surroundings. Returns how many rows were filled."""
     region, ring = np.empty((MAX_AREA, 2), np.int32), np.empty(2 * _RING, np.float32)
     count = 0
@@ -259,7 +270,8 @@ def measure_peaks(pixels: F32_2D, level: F32_2D, noise: F32_2D, places: I32_1D, 
         y, x = place // pixels.shape[1], place % pixels.shape[1]
         if claimed[y, x]:
             continue
-        peak, sky, sigma, star = pixels[y, x], _between_tiles(level, x, y), _between_tiles(noise, x, y), stars[count]
+        peak, star = pixels[y, x], stars[count]
+        sky, sigma = _between_tiles(level, tile, x, y), _between_tiles(noise, tile, x, y)
         area, floor = 0, 0.0
         # A star on a nebula, or beside a brighter one, only comes apart from it nearer the top.
         for share in (0.4, 0.6, 0.8):
@@ -281,5 +293,49 @@ def measure_peaks(pixels: F32_2D, level: F32_2D, noise: F32_2D, places: I32_1D, 
         star[BACKGROUND], star[HEIGHT], star[NOISE] = base, peak - base, sigma
         beside = (pixels[y, x - 1] + pixels[y, x + 1] + pixels[y - 1, x] + pixels[y + 1, x]) / 4
         star[SHARPNESS], star[CLUTTER] = (peak - beside) / (peak - base), ring[_RING - 3] - ring[2]
+        # A floor, an error that grows with size as when trailed or saturated, and that of the noise.
+        star[ERROR] = math.sqrt(0.05 + star[LENGTH] ** 2 * (0.003 + 0.5 * (sigma / star[HEIGHT]) ** 2))
         count += 1
     return count
+
+
+@helper
+def _quantile(values: F64_1D, share: float) -> float:
+    """For a short list, which is left in order."""
+    for end in range(1, len(values)):
+        place, value = end, values[end]
+        while place > 0 and values[place - 1] > value:
+            values[place], place = values[place - 1], place - 1
+        values[place] = value
+    return values[int(share * len(values))]
+
+
+@kernel
+def score_spots(stars: F64_2D, scores: F64_1D) -> None:
+    """Each spot's flux, cut down for every way in which it is unlike the picture's clearest spots.
+
+    Leaves, letters, windows and knots of nebula can be far brighter than the stars, and must not rank above them.
+    """
+    clearest, order, kept = np.empty(CLEAREST_SPOTS, np.int32), np.empty(CLEAREST_SPOTS), 0
+    for row in range(len(stars)):
+        kept = keep_nearest(clearest, order, kept, row, stars[row, NOISE] / stars[row, HEIGHT])
+    facts = np.empty((3, kept))
+    for place in range(kept):
+        star = stars[clearest[place]]
+        facts[0, place], facts[1, place] = star[NOISE], star[LENGTH] * star[WIDTH]
+        facts[2, place] = star[LENGTH] / star[WIDTH]
+    usual_noise, usual_area, usual_ratio = _quantile(facts[0], 0.5), _quantile(facts[1], 0.25), _quantile(facts[2], 0.5)
+    for row in range(len(stars)):
+        star = stars[row]
+        sigmas = star[HEIGHT] / star[NOISE]
+        cluttered = max(star[CLUTTER] / (2 * star[NOISE] + 0.07 * star[HEIGHT]), 1.0)
+        textured = max(star[NOISE] / (1.5 * usual_noise), 1.0)
+        # Only a bright star may be much larger than the others.
+        sprawling = max(star[LENGTH] * star[WIDTH] / (usual_area * (1 + sigmas / 10)), 1.0)
+        misshapen = max(star[LENGTH] / star[WIDTH] / (1.3 * usual_ratio), 1.0)
+        scores[row] = star[FLUX] / (cluttered**3 * textured**2 * sprawling * misshapen**3 * (1 + (5 / sigmas) ** 2))
+        # Sharpening and compression leave crumbs beside a bright star.
+        for other in clearest[:kept]:
+            squared = (stars[other, X] - star[X]) ** 2 + (stars[other, Y] - star[Y]) ** 2
+            if squared < (2 * stars[other, WIDTH] + star[WIDTH]) ** 2 and stars[other, FLUX] > 2 * star[FLUX]:
+                scores[row] /= 10

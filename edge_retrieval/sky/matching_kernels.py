@@ -61,6 +61,8 @@ TRUSTED_RATIO = 6.0
 GIVE_UP_LOG_ODDS = 9.0
 # The screen looks at this many stars around a quad, allowing them this share of the quad's size as error.
 SCREEN_STARS, SCREEN_ERROR = 18, 0.012
+# A hit with this much support is the answer, and the rest need not be screened.
+AMPLE_SUPPORT = 25.0
 # A bent lens fits better than a pinhole only if the field is wide. It is tried below this focal length.
 WIDE_FOCAL = 1.5
 
@@ -232,28 +234,30 @@ def screen_hits(
     tiers: I64_2D,
     codes: U16_2D,
     payload: U8_2D,
-    hits: I32_2D,
+    queries: I32_1D,
     quads: I32_2D,
     field: F64_2D,
     by_x: I64_1D,
     tolerance: float,
+    least_support: float,
     cameras: F64_2D,
     quad_sky: F64_3D,
     support: F32_1D,
 ) -> None:
-    """Turn each hit, a row of (query, indexed quad), into a camera, and give it a score; 0 if it cannot be right.
+    """Turn each hit into a camera, and set its `support` if it has the least needed.
 
-    Queries past the end of `quads` are their mirror images. `quad_sky` gets the directions of a hit's four stars.
+    A hit is a row of `codes` and `payload`, from the index, and of `queries`, which says which of the picture's `quads`
+    found it; numbers past their end stand for their mirror images. `quad_sky` gets the directions of its four stars.
     """
     pair, rays, corners = np.empty((2, 3)), np.empty((4, 3)), np.empty((4, 2))
     sky_axes, lens_axes = np.empty((3, 3)), np.empty((3, 3))
     spare, nearby, taken = np.empty(512, np.int32), np.empty(SCREEN_STARS, np.int32), np.zeros(len(field), np.bool_)
     within, worst_error = np.empty(2 * SCREEN_STARS, np.int32), _worst_error(field)
-    for hit in range(len(hits)):
-        quad, row, camera = quads[hits[hit, 0] % len(quads)], hits[hit, 1], cameras[hit]
-        parity, support[hit] = 1.0 if hits[hit, 0] < len(quads) else -1.0, 0.0
+    for hit in range(len(queries)):
+        quad, camera = quads[queries[hit] % len(quads)], cameras[hit]
+        parity = 1.0 if queries[hit] < len(quads) else -1.0
         for which in range(2):
-            star = min(payload_star(payload, row, which), len(stars) - 1)
+            star = min(payload_star(payload, hit, which), len(stars) - 1)
             pair[which, 0], pair[which, 1], pair[which, 2] = star_vector(stars, star)
         chord = _chord(pair)
         if not 1e-7 < chord < 1.9:
@@ -262,7 +266,7 @@ def screen_hits(
         best_error, best_bend = 1.0, 0.0
         for bend in (0.0, 0.5, 0.7):
             focal = _fit_focal(field, quad, parity, bend, chord, rays)
-            error = _code_error(rays, codes, row, corners) + bend * tolerance / 4
+            error = _code_error(rays, codes, hit, corners) + bend * tolerance / 4
             if error < best_error and focal > 0.15:
                 best_error, best_bend = error, bend
             if focal > WIDE_FOCAL:
@@ -280,14 +284,18 @@ def screen_hits(
                 camera[ROTATION + slot] += lens_axes[axis, slot // 3] * sky_axes[axis, slot % 3]
         radius = max(min(1.6 * chord, 1.3 / camera[FOCAL]), 0.8 * chord)
         found = brightest_in_cone(stars, starts, tiers, sky_axes[0], radius, spare, nearby)
-        support[hit] = _local_support(camera, stars, nearby[:found], field, by_x, taken, quad, worst_error)
-        if support[hit] > 0:
-            # The code only says roughly where C and D are; the stars are the brightest near those places.
-            found = brightest_in_cone(stars, starts, tiers, sky_axes[0], 0.9 * chord, spare, within)
-            for corner in range(4):
-                x, y, z = unproject(camera, field[quad[corner], ACROSS], field[quad[corner], DOWN])
-                if not _snap(stars, within[:found], (x, y, z), 2.5 * tolerance * chord, quad_sky[hit, corner]):
-                    support[hit] = 0.0
+        score = _local_support(camera, stars, nearby[:found], field, by_x, taken, quad, worst_error)
+        if score < least_support:
+            continue
+        # The code only says roughly where C and D are; the stars are the brightest near those places.
+        found, snapped = brightest_in_cone(stars, starts, tiers, sky_axes[0], 0.9 * chord, spare, within), True
+        for corner in range(4):
+            near = unproject(camera, field[quad[corner], ACROSS], field[quad[corner], DOWN])
+            snapped &= _snap(stars, within[:found], near, 2.5 * tolerance * chord, quad_sky[hit, corner])
+        if snapped:
+            support[hit] = score
+            if score > AMPLE_SUPPORT:
+                return
 
 
 @helper
@@ -362,17 +370,17 @@ def grow_matches(
     pairs: F64_2D,
     links: I32_2D,
     seeds: int,
-) -> tuple[int, float, int]:
+) -> tuple[int, float]:
     """Go through the catalogue stars in `order`, adding up evidence and refitting the camera after each match.
 
     The first `seeds` rows of `pairs` (as `fit_camera` takes them) and `links` (row of sky, row of field) are given.
-    Returns how many rows there are now, the best log-odds reached, and how many stars were looked for.
+    Returns how many rows there are now, and the best log-odds reached.
     """
     jacobian, gain, step = np.empty((2, PARAMETERS)), np.empty((2, PARAMETERS)), np.empty(PARAMETERS)
     taken, worst_error = np.zeros(len(field), np.bool_), _worst_error(field)
     for row in range(seeds):
         taken[links[row, 1]] = True
-    count, next_fit, log_odds, best_odds, sought = seeds, max(seeds, 4) + 2, 0.0, 0.0, 0
+    count, next_fit, log_odds, best_odds = seeds, max(seeds, 4) + 2, 0.0, 0.0
     for row in order:
         if ranks[row] < 0 or count == len(pairs) or (best_odds < needed and log_odds < best_odds - GIVE_UP_LOG_ODDS):
             break
@@ -385,7 +393,7 @@ def grow_matches(
             field, by_x, taken, (across, down), spread, worst_error, float(ranks[row])
         )
         log_odds += math.log(1 - DETECTED + DETECTED * total)
-        best_odds, sought = max(best_odds, log_odds), sought + 1
+        best_odds = max(best_odds, log_odds)
         if ratio < TRUSTED_RATIO * (1 + total - ratio):
             continue
         taken[star], links[count, 0], links[count, 1] = True, row, star
@@ -398,7 +406,7 @@ def grow_matches(
         if count == next_fit:
             fit_camera(camera, prior, pairs[:count], 1, covariance)
             next_fit += max(2, count * count // 32, count // 2)
-    return count, best_odds, sought
+    return count, best_odds
 
 
 @helper
@@ -436,7 +444,7 @@ def pair_stars(
         spread = 4 * xx, 4 * xy, 4 * yy
         star, ratio, total = _best_counterpart(field, by_x, taken, (across, down), spread, worst_error, float(rank))
         rank += 1
-        if ratio > 2 * (1 + total - ratio):
+        if ratio > TRUSTED_RATIO / 2 * (1 + total - ratio):
             taken[star], links[count, 0], links[count, 1] = True, row, star
             for axis in range(3):
                 pairs[count, axis], pairs[count, 3 + axis] = sky[row, axis], field[star, axis]
@@ -451,3 +459,10 @@ def prediction_error(camera: F64_1D, covariance: F64_2D, sky: F64_1D) -> float:
     differentiate(camera, sky, jacobian)
     xx, _, yy = _spread(jacobian, covariance, gain)
     return math.sqrt(xx + yy)
+
+
+@kernel
+def measure_misses(camera: F64_1D, pairs: F64_2D, misses: F64_1D) -> None:
+    for row in range(len(pairs)):
+        across, down, _ = project(camera, pairs[row, 0], pairs[row, 1], pairs[row, 2])
+        misses[row] = math.sqrt((across - pairs[row, 3]) ** 2 + (down - pairs[row, 4]) ** 2)

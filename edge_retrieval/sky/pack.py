@@ -9,11 +9,12 @@ import numpy as np
 
 from edge_retrieval.errors import PackError
 from edge_retrieval.geometry.kdtree import KdTree
+from edge_retrieval.native import Array
 from edge_retrieval.sky.deadline import Deadline
 from edge_retrieval.sky.quad_index import MAX_STARS, PAYLOAD_BYTES, Band
 from edge_retrieval.sky.star_index import MAX_GRID_SIDE, StarIndex
 from edge_retrieval.storage.container import PackReader
-from edge_retrieval.storage.memory import Budget
+from edge_retrieval.storage.memory import MB, Budget
 
 KIND = "sky"
 # Raised when a reader of the earlier number could not search the arrays.
@@ -22,7 +23,9 @@ FORMAT = 1
 DEFAULT_PACK_NAME = "sky-1.pack"
 PACK_VARIABLE = "EDGE_RETRIEVAL_SKY_PACK"
 MAX_TIERS, MAX_BANDS, MAX_TOLERANCE = 32, 8, 0.05
-_CHECK_STEP_BYTES = 1 << 20
+# What one step of a search takes beside its arrays: its own work, and the pages mapped at their ends.
+SEARCH_BYTES = 5 * MB
+_CHECK_STEP_BYTES = MB
 
 
 class SkyPack:
@@ -32,8 +35,8 @@ class SkyPack:
     only needed before saying that there is no match.
     """
 
-    def __init__(self, reader: PackReader) -> None:
-        self.reader = reader
+    def __init__(self, reader: PackReader, budget: Budget | None = None) -> None:
+        self.reader, self._budget = reader, budget or Budget()
         self._checked_bytes = 0
         try:
             if reader.meta["format"] > FORMAT:
@@ -52,13 +55,13 @@ class SkyPack:
         """Without a path: the pack that the environment names, or the default one, built if it is not there yet."""
         path = path or os.environ.get(PACK_VARIABLE)
         if path:
-            return cls(PackReader(path, KIND))
+            return cls(PackReader(path, KIND), budget)
         if not default_pack_path().exists():
             from edge_retrieval.sky.building import build_default_pack
 
             build_default_pack(budget or Budget())
         try:
-            return cls(PackReader(default_pack_path(), KIND))
+            return cls(PackReader(default_pack_path(), KIND), budget)
         except PackError as error:
             raise PackError(f"{error}; delete it, and it will be built again") from None
 
@@ -82,6 +85,17 @@ class SkyPack:
         splits = self.reader.array(f"splits_{number}", np.uint16, None, 2)
         tree = KdTree(codes.mapped(), payload.mapped(), splits.mapped())
         return Band(tree, _number(facts["tolerance"], 1e-4, MAX_TOLERANCE), _number(facts["smallest_deg"], 0, 360))
+
+    def reserve(self, *arrays: Array) -> None:
+        """Make room to touch any part of these arrays. Under a tight budget, the pages of the others are let go."""
+        if self._budget.mb is not None:
+            needed = sum(array.nbytes for array in arrays) + SEARCH_BYTES
+            if needed > self._budget.room():
+                self.reader.release()
+                self._budget.require(needed, f"searching {self.reader.path}")
+
+    def reserve_stars(self) -> None:
+        self.reserve(self.index.stars, self.index.starts, self.index.movers, self.index.motions)
 
     def confirm_intact(self, deadline: Deadline) -> None:
         """Test the file against its checksums, once, carrying on from where the time last ran out."""

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from edge_retrieval.sky.detection import Look
-from edge_retrieval.sky.detection_kernels import HEIGHT, LENGTH, NOISE, WIDTH
+from edge_retrieval.sky.detection import Look, is_speck, is_sure
+from edge_retrieval.sky.detection_kernels import LENGTH, WIDTH
 from edge_retrieval.sky.hints import Hints
 from edge_retrieval.sky.pack import SkyPack
 from edge_retrieval.sky.stars import Stars
 
-# Below this height in sigmas a spot may be noise, and is not counted as a star for the user.
-SURE_SIGMAS = 6.0
 # With fewer stars than this, their number is the likeliest cause.
 ENOUGH_STARS = 8
 # A picture is overexposed if this share of it is at its brightest value.
@@ -19,15 +17,13 @@ TRAILED_RATIO = 2.5
 
 def explain_picture(look: Look, hints: Hints, pack: SkyPack) -> str:
     sample = look.raster.pixels[::4, ::4]
-    if not sample.size:
-        return f"the picture is only {look.frame.width}x{look.frame.height} pixels"
     darkest, brightest = float(sample.min()), float(sample.max())
     at_the_top = np.count_nonzero(sample >= brightest - 0.01 * (brightest - darkest)) / sample.size
     if darkest == brightest and brightest not in (255, 65535):
         return "the picture is blank; is the cap on?"
     if at_the_top > OVEREXPOSED_SHARE:
         return f"overexposed: {at_the_top:.0%} of the picture is white; expose less"
-    spots = look.spots[~look.specks & (look.spots[:, HEIGHT] > SURE_SIGMAS * look.spots[:, NOISE])]
+    spots = look.spots[~is_speck(look.spots) & is_sure(look.spots)]
     drawn_out = spots[:20, LENGTH] > TRAILED_RATIO * spots[:20, WIDTH]
     if 2 * drawn_out.sum() > len(drawn_out) and (trail := look.trail()):
         pixels = trail[0] * look.raster.scale[0]

@@ -13,21 +13,28 @@ from edge_retrieval.sky.camera import Camera
 from edge_retrieval.sky.camera_kernels import CAMERA_SIZE, lens_rays
 from edge_retrieval.sky.deadline import Deadline
 from edge_retrieval.sky.matching_kernels import ACROSS, DOWN, screen_hits
+from edge_retrieval.sky.pack import SkyPack
 from edge_retrieval.sky.quad_index import Band
 from edge_retrieval.sky.quad_index_kernels import encode_ray_quads
-from edge_retrieval.sky.verification import Fit, Verifier
+from edge_retrieval.sky.stars import Stars
+from edge_retrieval.sky.verification import Fit, Growth, Verifier
 
 # A camera is accepted when chance would do as well less than once in e to this power, over all that was tried.
 ACCEPT_LOG_ODDS = 17.0
 # Hits with less support from the screen are not grown. Lower rescues sparse frames, and slows a refusal.
-LEAST_SUPPORT = 3.0
-GROWTHS_PER_LOOKUP = 6
+# Once this many look-ups have failed, the picture has many spots, and twice the support is asked.
+LEAST_SUPPORT, MANY_LOOKUPS = 3.5, 20_000
+GROWTHS_PER_BATCH = 6
 # A picture ranks its stars a little differently from the catalogue, so this many times its rank count as brighter.
 RANK_SLACK = 1.25
 # Quad codes are spread about as densely as if they filled this volume evenly.
 CODE_VOLUME = 0.15
 # Agreement closer than this is luck, and earns no more credit.
-CLOSEST_CODE = 0.0015
+CLOSEST_CODE = 0.0006
+# A hypothesis that falls short by less than this is tried again as a lens without flaws.
+NEAR_MISS_LOG_ODDS = 13.0
+# The most that one picture gets. More rescue hardly any, and slow every refusal.
+MOST_LOOKUPS = 140_000
 # Look-ups between two glances at the clock.
 QUADS_AT_ONCE = 400
 
@@ -48,6 +55,10 @@ class Hypothesis:
     code_log_odds: float
 
 
+class OutOfLookups(Exception):
+    """Ends a search that has done all the work that it may."""
+
+
 @dataclass
 class Tally:
     """What has been tried on one picture, over all its star lists. The more is tried, the higher the bar."""
@@ -55,6 +66,15 @@ class Tally:
     lookups: int = 0
     growths: int = 0
     closest_miss: float = -math.inf
+    most_lookups: int = MOST_LOOKUPS
+
+    def spend(self, lookups: int) -> None:
+        if self.lookups >= self.most_lookups:
+            raise OutOfLookups
+        self.lookups += lookups
+
+    def allow_only(self, more_lookups: int) -> None:
+        self.most_lookups = min(self.most_lookups, self.lookups + more_lookups)
 
     @property
     def bar(self) -> float:
@@ -64,19 +84,24 @@ class Tally:
 class Search:
     """Searches with one list of a picture's stars."""
 
-    def __init__(self, verifier: Verifier, tally: Tally, deadline: Deadline) -> None:
-        self._verifier, self._tally, self._deadline = verifier, tally, deadline
+    def __init__(self, pack: SkyPack, stars: Stars, year: float | None, tally: Tally, deadline: Deadline) -> None:
+        self._pack, self._tally, self._deadline = pack, tally, deadline
+        self._verifier = verifier = Verifier(pack.index, stars, year)
         self._points = np.ascontiguousarray(verifier.field[:, ACROSS : DOWN + 1])
         self._quads: dict[tuple[range, int, int], I32_2D] = {}
 
-    def __len__(self) -> int:
-        return len(self._points)
-
     def follow(self, last: Camera) -> Iterator[Fit]:
-        self._tally.lookups += 1
+        self._tally.spend(1)
+        self._pack.reserve_stars()
         growth = self._verifier.from_last_frame(last, self._tally.bar)
         if growth.log_odds >= self._tally.bar and (fit := self._verifier.polish(growth, growth.log_odds)):
             yield fit
+
+    def refit(self, fit: Fit) -> Fit:
+        """Carry a fit over from another list of the same picture's stars."""
+        self._pack.reserve_stars()
+        again = self._verifier.polish(Growth(fit.camera, fit.pairs, fit.log_odds), fit.log_odds)
+        return again if again and len(again.matched) > len(fit.matched) else fit
 
     def fits(
         self, bands: Sequence[Band], lens: Lens, anchors: range, neighbours: int = 6, known: int = 0
@@ -95,35 +120,46 @@ class Search:
             codes = with_mirror_images(codes)
             for band in bands:
                 self._deadline.check()
-                self._tally.lookups += len(codes)
+                self._tally.spend(len(codes))
                 for hypothesis in self._hypotheses(band, quads, codes):
                     if fit := self._verify(hypothesis):
                         yield fit
 
     def _hypotheses(self, band: Band, quads: I32_2D, codes: U16_2D) -> Iterator[Hypothesis]:
-        hits, distances = band.tree.within(codes, band.tolerance * CODE_UNIT)
+        pack, tree, verifier = self._pack, band.tree, self._verifier
+        pack.reserve(tree.points, tree.splits)
+        hits, distances = tree.within(codes, band.tolerance * CODE_UNIT)
         if not len(hits):
             return
-        verifier, index = self._verifier, self._verifier.index
+        queries, rows = hits.T.copy()
+        found_codes = tree.points.take(rows, axis=0)
+        pack.reserve(tree.payload)
+        payload = tree.payload.take(rows, axis=0)
+        pack.reserve_stars()
         cameras, quad_sky = np.empty((len(hits), CAMERA_SIZE)), np.empty((len(hits), 4, 3))
-        support = np.empty(len(hits), np.float32)
+        support = np.zeros(len(hits), np.float32)
+        least_support = LEAST_SUPPORT * (1 + (self._tally.lookups > MANY_LOOKUPS))
         screen_hits(
-            *(index.stars, index.starts, index.tiers, band.tree.points, band.tree.payload, hits, quads),
-            *(verifier.field, verifier.by_x, band.tolerance, cameras, quad_sky, support),
+            *(pack.index.stars, pack.index.starts, pack.index.tiers, found_codes, payload, queries, quads),
+            *(verifier.field, verifier.by_x, band.tolerance, least_support, cameras, quad_sky, support),
         )
-        for hit in np.argsort(-support, kind="stable")[:GROWTHS_PER_LOOKUP].tolist():
-            if support[hit] < LEAST_SUPPORT:
+        for hit in np.argsort(-support, kind="stable")[:GROWTHS_PER_BATCH].tolist():
+            if not support[hit]:
                 return
             distance = max(float(distances[hit]) / CODE_UNIT, CLOSEST_CODE)
-            chance_hits = len(band.tree.points) * math.pi**2 / 2 * distance**4 / CODE_VOLUME
+            chance_hits = len(tree.points) * math.pi**2 / 2 * distance**4 / CODE_VOLUME
             camera = Camera(cameras[hit], verifier.stars.frame)
-            yield Hypothesis(camera, quads[hits[hit, 0] % len(quads)], quad_sky[hit], -math.log(chance_hits))
+            yield Hypothesis(camera, quads[queries[hit] % len(quads)], quad_sky[hit], -math.log(chance_hits))
 
     def _verify(self, hypothesis: Hypothesis) -> Fit | None:
         self._deadline.check()
         self._tally.growths += 1
         needed = self._tally.bar - hypothesis.code_log_odds
-        growth = self._verifier.from_quad(hypothesis.camera, hypothesis.quad, hypothesis.quad_sky, needed)
+        start = hypothesis.camera, hypothesis.quad, hypothesis.quad_sky
+        growth = self._verifier.from_quad(*start, needed)
+        if needed - NEAR_MISS_LOG_ODDS < growth.log_odds < needed:
+            needed += math.log(2)  # the price of a second chance
+            growth = self._verifier.from_quad(*start, needed, flawless=True)
         if growth.log_odds < needed:
             self._tally.closest_miss = max(self._tally.closest_miss, growth.log_odds - needed)
             return None

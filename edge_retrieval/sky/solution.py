@@ -68,20 +68,25 @@ class Solution:
         half_width, half_height = frame.width / 2, frame.height / 2
         steps = [(0, 0), (1, 0), (0, -1), (-half_width, 0), (half_width, 0), (0, -half_height), (0, half_height)]
         sky = camera.to_sky(np.array(steps) + frame.centre_px)
-        rightward, upward, left, right, top, bottom = sphere.separation(sky[1:], sky[0]).tolist()
-        ra, dec = map(float, sphere.ra_dec(sky[0]))
-        east, north = sphere.east_north(ra, dec)
-        misses = camera.to_pixels(fit.sky) - fit.stars.xy
+        # Plain floats: for so few numbers, numpy would take longer than the search did.
+        centre, *others = sky.tolist()
+        rightward, upward, left, right, top, bottom = (
+            2 * math.asin(min(math.dist(centre, at) / 2, 1)) for at in others
+        )
+        (x, y, z), (up_x, up_y, up_z) = centre, others[1]
+        ra, dec = math.atan2(y, x), math.atan2(z, math.hypot(x, y))
+        up_east = up_y * math.cos(ra) - up_x * math.sin(ra)
+        up_north = up_z * math.cos(dec) - (up_x * math.cos(ra) + up_y * math.sin(ra)) * math.sin(dec)
         return cls(
-            ra=ra,
-            dec=dec,
+            ra=(math.degrees(ra) + 360) % 360,
+            dec=math.degrees(dec),
             scale_arcsec_px=math.sqrt(rightward * upward) * sphere.ARCSEC_PER_RADIAN,
-            rotation_deg=math.degrees(math.atan2(sky[2] @ east, sky[2] @ north)) % 360,
+            rotation_deg=(math.degrees(math.atan2(up_east, up_north)) + 360) % 360,
             mirrored=camera.mirrored,
             width_deg=math.degrees(left + right),
             height_deg=math.degrees(top + bottom),
-            stars_matched=len(misses),
-            rms_px=math.sqrt(np.nansum(misses**2) / len(misses)),
+            stars_matched=len(fit.matched),
+            rms_px=fit.rms_px,
             log_odds=fit.log_odds,
             camera=camera,
             _fit=fit,
@@ -125,15 +130,14 @@ class Solution:
 
     @functools.cached_property
     def matches(self) -> Matches:
-        return Matches(self._fit.stars, self._describe(self._fit.rows, self._fit.sky))
+        return Matches(self.detected[self._fit.matched], self._describe(self._fit.rows))
 
     def catalogue_stars(self, limit: int = 1000) -> CatalogueStars:
         """The brightest catalogue stars in the picture, whether they were seen or not."""
         centre, radius = self.camera.cone()
         rows = self._index.brightest(centre, radius, 5 * limit)
-        sky = self._index.vectors(rows, self._year)
-        inside = np.flatnonzero(self.camera.frame.holds(self.camera.to_pixels(sky)))[:limit]
-        return self._describe(rows[inside], sky[inside])
+        pixels = self.camera.to_pixels(self._index.vectors(rows, self._year))
+        return self._describe(rows[self.camera.frame.holds(pixels)][:limit])
 
     def objects(self, limit: int = 40) -> list["SkyObject"]:
         """Named stars and deep-sky objects in the picture, the most prominent first."""
@@ -160,5 +164,6 @@ class Solution:
 
         return figures_in_view(self.camera)
 
-    def _describe(self, rows: Array, sky: F64_2D) -> CatalogueStars:
+    def _describe(self, rows: Array) -> CatalogueStars:
+        sky = self._index.vectors(rows, self._year)
         return CatalogueStars(*sphere.ra_dec(sky), self._index.magnitudes(rows), self.camera.to_pixels(sky), rows)

@@ -14,6 +14,7 @@ from edge_retrieval.answers import NoMatch
 from edge_retrieval.images import Picture, Source, open_picture
 from edge_retrieval.sky import detection
 from edge_retrieval.sky.deadline import Deadline, Stopped
+from edge_retrieval.sky.detection import Look
 from edge_retrieval.sky.hints import Hints, picture_hints
 from edge_retrieval.sky.pack import SkyPack
 from edge_retrieval.sky.reasons import explain_picture, explain_stars
@@ -23,8 +24,6 @@ from edge_retrieval.sky.stars import MAX_STARS, Stars
 from edge_retrieval.sky.strategy import Strategy
 from edge_retrieval.storage.memory import MB, Budget
 
-# What a search takes beside the pack, whose mapped pages may all become resident.
-SEARCH_BYTES = 6 * MB
 # Without a budget, the pack's pages are let go before a decode that takes more than this.
 LARGE_DECODE_BYTES = 24 * MB
 # A tracked camera is assumed to have turned by at most this many fields since its last frame.
@@ -38,8 +37,7 @@ class Solver:
         """Without a `pack`, the default one is used. It is built on first use, into the user's cache folder."""
         self.budget = Budget(memory_mb)
         self.pack = SkyPack.open(pack, self.budget)
-        self._search_bytes = self.pack.reader.size + SEARCH_BYTES
-        self.budget.require(self._search_bytes + 8 * MB, f"searching {self.pack.reader.path}")
+        self.pack.reserve_stars()
 
     def solve(
         self,
@@ -59,10 +57,15 @@ class Solver:
         deadline = Deadline(timeout, cancelled)
         picture = open_picture(source, self.budget)
         hints = _tracking(previous, hints).over(picture_hints(picture))
-        looks: list[detection.Look] = []
-        star_lists = self._star_lists(picture, looks, deadline)
+        if detection.is_too_small(picture):
+            return NoMatch(f"a picture of {picture.width}x{picture.height} pixels is too small to hold a star field")
         strategy = Strategy(self.pack, hints, deadline, Tally(), previous.camera if previous else None, quick)
-        return self._answer(strategy, star_lists, lambda: explain_picture(looks[0], hints, self.pack))
+        try:
+            look = self._look(picture, detection.shrinks_for(picture)[0], deadline)
+            solution = self._solution(strategy, self._star_lists(picture, look, deadline), look.glance())
+            return solution or NoMatch(explain_picture(look, hints, self.pack))
+        except Stopped as stop:
+            return NoMatch(str(stop))
 
     def solve_stars(
         self,
@@ -81,7 +84,10 @@ class Solver:
         deadline = Deadline(timeout, cancelled)
         stars, hints = Stars.from_list(xy, width, height, flux), _tracking(previous, hints)
         strategy = Strategy(self.pack, hints, deadline, Tally(), previous.camera if previous else None, quick)
-        return self._answer(strategy, [stars], lambda: explain_stars(stars, hints, self.pack))
+        try:
+            return self._solution(strategy, [stars]) or NoMatch(explain_stars(stars, hints, self.pack))
+        except Stopped as stop:
+            return NoMatch(str(stop))
 
     def track(
         self, sources: Iterable[Source], hints: Hints | None = None, timeout: float | None = None
@@ -93,42 +99,33 @@ class Solver:
             previous = answer if isinstance(answer, Solution) else previous
             yield answer
 
-    def _answer(
-        self, strategy: Strategy, star_lists: Iterable[Stars], explain: Callable[[], str]
-    ) -> Solution | NoMatch:
-        try:
-            if fit := strategy.best_fit(star_lists):
-                return Solution.of(fit, self.pack.index, strategy.hints.year)
-            if strategy.tally.lookups and not strategy.quick:
-                self.pack.confirm_intact(strategy.deadline)
-        except Stopped as stop:
-            return NoMatch(str(stop))
-        return NoMatch(explain())
+    def _solution(self, strategy: Strategy, lists: Iterable[Stars], glance: Stars | None = None) -> Solution | None:
+        if fit := strategy.best_fit(lists, glance):
+            return Solution.of(fit, self.pack.index, strategy.hints.year)
+        if strategy.tally.lookups and not strategy.quick:
+            self.pack.confirm_intact(strategy.deadline)
+        return None
 
-    def _star_lists(self, picture: Picture, looks: list[detection.Look], deadline: Deadline) -> Iterator[Stars]:
-        first = self._look(picture, detection.first_shrink(picture), deadline)
-        looks.append(first)
-        yield from _lists_of(first)
-        for look in detection.further_looks(picture, first, deadline):
+    def _star_lists(self, picture: Picture, first: Look, deadline: Deadline) -> Iterator[Stars]:
+        yield first.stars()
+        yield from first.second_opinions()
+        self.pack.reserve(first.raster.pixels, first.raster.pixels)
+        for look in first.further_looks():
             yield look.stars()
-        if shrink := detection.finer_shrink(picture):
-            yield from _lists_of(self._look(picture, shrink, deadline))
-
-    def _look(self, picture: Picture, shrink: int, deadline: Deadline) -> detection.Look:
-        needed = detection.look_bytes(picture, shrink)
-        if needed > LARGE_DECODE_BYTES or not self.budget.fits(needed):
+            self.pack.reserve(look.raster.pixels, look.raster.pixels)
+        for shrink in detection.shrinks_for(picture)[1:]:
             self.pack.reader.release()
-        look = detection.look_at(picture, shrink, MAX_STARS, deadline)
+            # The last resort is not worth a refusal.
+            if self.budget.mb is None or self.budget.fits(detection.look_bytes(picture, shrink)):
+                yield self._look(picture, shrink, deadline).stars()
+
+    def _look(self, picture: Picture, shrink: int, deadline: Deadline) -> Look:
+        needed = detection.look_bytes(picture, shrink)
+        if needed > LARGE_DECODE_BYTES or needed > self.budget.room():
+            self.pack.reader.release()
+        look = Look.of(picture, shrink, deadline)
         picture.forget_pixels()
         return look
-
-
-def _lists_of(look: detection.Look) -> Iterator[Stars]:
-    """Specks are hot pixels at full size, and often sharp stars in a reduced picture; the other case comes second."""
-    with_specks = look.raster.scale[0] > 1
-    yield look.stars(with_specks=with_specks)
-    if look.specks[:40].sum() > 4:
-        yield look.stars(with_specks=not with_specks)
 
 
 def _tracking(previous: Solution | None, hints: Hints | None) -> Hints:

@@ -1,8 +1,9 @@
 """The order in which things are tried: the likely and cheap first. Every step is bounded by counts, never by time."""
 
+import contextlib
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from edge_retrieval.sky import sphere
@@ -11,11 +12,10 @@ from edge_retrieval.sky.deadline import Deadline
 from edge_retrieval.sky.hints import Hints
 from edge_retrieval.sky.pack import SkyPack
 from edge_retrieval.sky.quad_index import Band, local_band
-from edge_retrieval.sky.search import Lens, Search, Tally
+from edge_retrieval.sky.search import Lens, OutOfLookups, Search, Tally
 from edge_retrieval.sky.stars import Stars
-from edge_retrieval.sky.verification import Fit, Verifier
+from edge_retrieval.sky.verification import FEWEST_STARS, Fit
 
-FEWEST_STARS = 5
 # Stars take their turn as anchors of quads in these batches. Small ones first, since most pictures need no more.
 BATCHES = [range(*ends) for ends in itertools.pairwise((3, 7, 11, 17, 26, 40, 64, 100, 160, 250, 400))]
 # Serves any field up to about 25 degrees, and the middle of wider ones.
@@ -28,18 +28,21 @@ WIDE_LENSES = (
 )
 # Wide lenses join in this many batches behind the narrow one, which finds most answers sooner.
 WIDE_LAG = 2
-# How many batches each star list gets: in quick mode, on its first turn, and on its last.
-QUICK_BATCHES, EARLY_BATCHES = 4, 6
-# Only this many lists, the first and those with most stars, are searched to the end.
-DEEP_LISTS = 2
+# How many batches a glance gets, quick mode gets, and each star list gets on its first turn.
+GLANCE_BATCHES, QUICK_BATCHES, EARLY_BATCHES = 3, 4, 6
+# A glance's fit is redone with the whole list if it has fewer matches than this, or a lens that needs many terms.
+ENOUGH_MATCHES = 30
 # A position without a radius is taken to be good to this many degrees.
 DEFAULT_RADIUS_DEG = 5.0
 # The cones around a hinted position: each is this much wider than the last, and holds at most this many stars.
-CONE_GROWTH, CONE_STARS = 2.5, 4000
+CONE_GROWTH, FIRST_CONE_STARS, CONE_STARS = 2.5, 150, 4000
+# Up to so many stars in a cone, each combines so many neighbours. More find sparser fields, and take longer to make.
+CONE_NEIGHBOURS = ((FIRST_CONE_STARS, 8), (1000, 6), (CONE_STARS, 5))
 SMALLEST_CONE_DEG, WIDEST_CONE_DEG = 0.6, 12.0
 # A fit that leaves more of the bright stars unexplained may be right only in part, so a better one is looked for.
-CONVINCING_SHARE = 0.4
-SECOND_OPINIONS = 4
+CONVINCING_SHARE, CONVINCING_WIDE_SHARE = 0.4, 0.8
+# That search ends after this many more fits, or look-ups.
+SECOND_OPINIONS, SECOND_OPINION_LOOKUPS = 6, 25_000
 # A fit that is less sure than this of where its centre points, in picture units, is no answer.
 WORST_CENTRE_ERROR = 0.006
 
@@ -53,53 +56,73 @@ class Strategy:
     last: Camera | None = None
     quick: bool = False
 
-    def best_fit(self, star_lists: Iterable[Stars]) -> Fit | None:
-        """`star_lists` are ever more costly ways of seeing one picture, and are only asked for when needed."""
-        doubtful: list[Fit] = []
-        for fit in self._fits(star_lists):
-            if fit.explained >= CONVINCING_SHARE and fit.centre_error <= WORST_CENTRE_ERROR:
-                return fit
-            doubtful.append(fit)
-            if len(doubtful) > SECOND_OPINIONS:
-                break
-        sure = [fit for fit in doubtful if fit.centre_error <= WORST_CENTRE_ERROR]
-        return max(sure, key=lambda fit: len(fit.stars), default=None)
+    def best_fit(self, star_lists: Iterable[Stars], glance: Stars | None = None) -> Fit | None:
+        """`star_lists` are ever more costly ways of seeing one picture, and are only asked for when needed.
 
-    def _fits(self, star_lists: Iterable[Stars]) -> Iterator[Fit]:
+        `glance` is a short list to try briefly before them.
+        """
+        fits: list[Fit] = []
+        with contextlib.suppress(OutOfLookups):
+            for fit in self._fits(iter(star_lists), glance):
+                fits.append(fit)
+                if _is_convincing(fit) or len(fits) > SECOND_OPINIONS:
+                    break
+                self.tally.allow_only(SECOND_OPINION_LOOKUPS)
+        sure = [fit for fit in fits if fit.centre_error <= WORST_CENTRE_ERROR]
+        return max(sure, key=lambda fit: fit.explained * math.log(len(fit.matched)), default=None)
+
+    def _fits(self, star_lists: Iterator[Stars], glance: Stars | None) -> Iterator[Fit]:
+        if glance is not None and len(glance) >= FEWEST_STARS:
+            for fit in self._opening(self._search(glance), glance.frame, GLANCE_BATCHES):
+                if fit.camera.is_wide or len(fit.matched) < ENOUGH_MATCHES or not _is_convincing(fit):
+                    stars = next(star_lists)
+                    star_lists, fit = itertools.chain([stars], star_lists), self._search(stars).refit(fit)
+                yield fit
         searches: list[Search] = []
-        local_bands: Callable[[], Iterator[Band]] | None = None
+        local_bands: list[Band] = []
         for stars in star_lists:
-            if len(stars) < FEWEST_STARS:
-                continue
-            search = Search(Verifier(self.pack.index, stars, self.hints.year), self.tally, self.deadline)
-            searches.append(search)
-            if self.last is not None and self.last.frame == stars.frame:
-                yield from search.follow(self.last)
-            lenses = self._hinted_lenses(stars.frame)
-            yield from self._blind(search, lenses, range(2))
-            local_bands = local_bands or _remembered(self._local_bands(stars.frame))
-            for band in local_bands():
-                for anchors in BATCHES[: QUICK_BATCHES if self.quick else EARLY_BATCHES - 1]:
-                    yield from search.fits([band], (*lenses, NARROW_LENS)[0], anchors, neighbours=7)
-            yield from self._blind(search, lenses, range(2, QUICK_BATCHES if self.quick else EARLY_BATCHES))
+            if len(stars) >= FEWEST_STARS:
+                searches.append(search := self._search(stars))
+                yield from self._opening(search, stars.frame, WIDE_LAG)
+                yield from self._near_hint(search, stars.frame, local_bands)
+                last_batch = QUICK_BATCHES if self.quick else EARLY_BATCHES
+                yield from self._blind(search, self._hinted_lenses(stars.frame), range(WIDE_LAG, last_batch))
             if self.quick:
                 return
+        # Where many of the spots are false or missing, a quad's stars are not each other's nearest.
         for search in searches[:2]:
             for anchors in BATCHES[:4]:
                 yield from search.fits(self.pack.bands, NARROW_LENS, anchors, neighbours=9, known=6)
-        for search in searches[:DEEP_LISTS]:
-            yield from self._blind(search, [], range(EARLY_BATCHES, len(BATCHES)))
+        for batch in range(EARLY_BATCHES, len(BATCHES)):
+            for search in searches:
+                yield from self._blind(search, [], range(batch, batch + 1), wide=search is searches[0])
 
-    def _blind(self, search: Search, hinted: list[Lens], batches: range) -> Iterator[Fit]:
+    def _search(self, stars: Stars) -> Search:
+        return Search(self.pack, stars, self.hints.year, self.tally, self.deadline)
+
+    def _opening(self, search: Search, frame: Frame, batches: int) -> Iterator[Fit]:
+        """What solves most pictures: the last frame's camera, then the first few stars."""
+        if self.last is not None and self.last.frame == frame:
+            yield from search.follow(self.last)
+        yield from self._blind(search, self._hinted_lenses(frame), range(batches), wide=False)
+
+    def _near_hint(self, search: Search, frame: Frame, made: list[Band]) -> Iterator[Fit]:
+        """The first star list makes the bands as it needs them, and leaves them in `made` for the others."""
+        lens, first_list = (*self._hinted_lenses(frame), NARROW_LENS)[0], not made
+        for band in self._local_bands(frame) if first_list else made:
+            if first_list:
+                made.append(band)
+            for anchors in BATCHES[: QUICK_BATCHES + first_list]:
+                yield from search.fits([band], lens, anchors, neighbours=7)
+
+    def _blind(self, search: Search, hinted: list[Lens], batches: range, wide: bool = True) -> Iterator[Fit]:
         wide_bands = [band for band in self.pack.bands if band.smallest_deg > 0]
         for batch in batches:
             for lens in hinted:
                 yield from search.fits(wide_bands, lens, BATCHES[batch])
             yield from search.fits(self.pack.bands, NARROW_LENS, BATCHES[batch])
-            if batch >= WIDE_LAG:
-                for lens in WIDE_LENSES:
-                    bands = wide_bands if lens.focal > 1 else wide_bands[:1]
-                    yield from search.fits(bands, lens, BATCHES[batch - WIDE_LAG])
+            for lens in WIDE_LENSES if wide else ():
+                yield from search.fits(wide_bands[: 2 if lens.focal > 1 else 1], lens, BATCHES[batch - WIDE_LAG])
 
     def _hinted_lenses(self, frame: Frame) -> list[Lens]:
         """What the hinted field of view stands for, where the narrow lens will not do."""
@@ -120,26 +143,18 @@ class Strategy:
         radius = max(fov[1], self.pack.narrowest_deg / 4) if fov else SMALLEST_CONE_DEG * self.pack.narrowest_deg
         widest = (DEFAULT_RADIUS_DEG if hints.radius is None else hints.radius) + radius
         widest = min(widest, max(WIDEST_CONE_DEG * self.pack.narrowest_deg, radius))
-        centre, stars = sphere.unit_vectors(hints.ra, hints.dec), 150
+        centre, stars = sphere.unit_vectors(hints.ra, hints.dec), FIRST_CONE_STARS
         while True:
             self.deadline.check()
-            if band := local_band(
-                self.pack.index, centre, math.radians(min(radius, 90)), stars, 6 if stars < 1000 else 5
-            ):
+            self.pack.reserve_stars()
+            neighbours = next(count for most, count in CONE_NEIGHBOURS if stars <= most)
+            if band := local_band(self.pack.index, centre, math.radians(min(radius, 90)), stars, neighbours):
                 yield band
-            if radius >= widest and stars > 150:
+            if radius >= widest and stars > FIRST_CONE_STARS:
                 return
             radius, stars = min(radius * CONE_GROWTH, widest), min(int(stars * CONE_GROWTH**2), CONE_STARS)
 
 
-def _remembered(bands: Iterator[Band]) -> Callable[[], Iterator[Band]]:
-    """Lets a costly sequence be gone through again, making each item once and only when it is reached."""
-    made: list[Band] = []
-
-    def again() -> Iterator[Band]:
-        yield from made.copy()
-        for band in bands:
-            made.append(band)
-            yield band
-
-    return again
+def _is_convincing(fit: Fit) -> bool:
+    share = CONVINCING_WIDE_SHARE if fit.camera.is_wide else CONVINCING_SHARE
+    return fit.explained >= share and fit.centre_error <= WORST_CENTRE_ERROR

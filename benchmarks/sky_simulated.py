@@ -1,0 +1,120 @@
+"""Solve simulated pictures whose truth is known: `python -m benchmarks.sky_simulated [fields] [fisheyes] [sparse]`.
+
+Every picture is rendered, and solved blind from its pixels. As for real frames, an answer is right if it puts the
+median star within 1% of the longer side, and precise if it puts nine stars in ten within 2 pixels.
+"""
+
+import argparse
+import math
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from edge_retrieval.native import F64_2D, U8_2D
+from edge_retrieval.sky import sphere
+from edge_retrieval.sky.simulate import Field, View, render, star_field
+from edge_retrieval.sky.solution import Solution
+from edge_retrieval.sky.solver import Solver
+from edge_retrieval.sky.star_index import StarIndex
+
+Random = np.random.Generator
+GALACTIC_POLE = (192.859, 27.128)
+SIZES = ((1024, 768), (960, 540), (640, 640), (600, 900))
+
+
+def pointing(number: int, rng: Random) -> tuple[float, float]:
+    """A tenth each at a pole, across RA 0 and in the Milky Way; the rest anywhere."""
+    ra, dec = rng.uniform(0, 360), math.degrees(math.asin(rng.uniform(-1, 1)))
+    if number % 10 == 0:
+        return ra, math.copysign(90 - rng.uniform(0, 0.7), dec)
+    if number % 10 == 1:
+        return rng.uniform(-0.3, 0.3) % 360, dec
+    if number % 10 == 2:
+        east, north = sphere.east_north(*GALACTIC_POLE)
+        ra, dec = map(float, sphere.ra_dec(math.cos(ra) * east + math.sin(ra) * north))
+    return ra, dec
+
+
+def photograph(index: StarIndex, view: View, stars: int, rng: Random) -> tuple[Field, U8_2D]:
+    field = star_field(index, view, rng, stars, rng.uniform(0, 0.3), rng.uniform(0, 0.3), jitter_px=0.1)
+    return field, render(field, rng, blur_px=rng.uniform(0.7, 1.4))
+
+
+def ordinary_field(index: StarIndex, number: int, rng: Random) -> tuple[Field, U8_2D]:
+    """1.5 to 120 degrees, 30 to 300 stars, up to 30% of them missing and 30% false, and up to 2% of barrel."""
+    fov, (width, height) = math.exp(rng.uniform(math.log(1.5), math.log(120))), SIZES[rng.integers(len(SIZES))]
+    if height > width:
+        fov = 2 * math.degrees(math.atan(math.tan(math.radians(fov / 2)) * width / height))
+    barrel = rng.uniform(-0.5, 1) * 0.02 * min(1, fov / 20)
+    view = View(*pointing(number, rng), fov, width, height, rng.uniform(0, 360), rng.random() < 0.5, barrel=barrel)
+    return photograph(index, view, round(30 * 10 ** rng.random()), rng)
+
+
+def fisheye(index: StarIndex, number: int, rng: Random) -> tuple[Field, U8_2D]:
+    """120 to 190 degrees, as a circle or across the frame, up to 5% of the height off centre, with a horizon."""
+    view = View(
+        *pointing(number, rng),
+        fov_deg=rng.uniform(120, 190),
+        width=1440,
+        height=1080,
+        rotation_deg=rng.uniform(0, 360),
+        mirrored=rng.random() < 0.5,
+        projection=("equidistant", "equal-area", "stereographic")[number % 3],
+        all_sky=rng.random() < 0.6,
+        axis_offset_px=tuple(rng.uniform(-54, 54, 2)),
+        horizon_deg=rng.uniform(72, 90),
+    )
+    return photograph(index, view, round(100 * 5 ** rng.random()), rng)
+
+
+def sparse_field(index: StarIndex, number: int, rng: Random) -> tuple[Field, U8_2D]:
+    """Six stars and nothing else, in 5 to 40 degrees."""
+    view = View(*pointing(number, rng), 5 * 8 ** rng.random(), 1024, 768, rng.uniform(0, 360), rng.random() < 0.5)
+    field = star_field(index, view, rng, stars=6, jitter_px=0.1)
+    return field, render(field, rng, faintest_peak=40)
+
+
+SETS: dict[str, tuple[Callable[[StarIndex, int, Random], tuple[Field, U8_2D]], int]] = {
+    "fields": (ordinary_field, 2000),
+    "fisheyes": (fisheye, 200),
+    "sparse": (sparse_field, 200),
+}
+
+
+def judge(answer: object, xy: F64_2D, sky: F64_2D, precise_px: float = 2.0) -> str:
+    """How well an answer places stars whose true pixels and directions are known."""
+    if not isinstance(answer, Solution):
+        return "missed"
+    errors = np.nan_to_num(np.hypot(*(answer.camera.to_pixels(sky) - xy).T), nan=1e9)
+    if np.median(errors) > max(answer.width_px, answer.height_px) / 100:
+        return "wrong"
+    return "precise" if np.percentile(errors, 90) <= precise_px else "right"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=list(SETS), help=f"any of {', '.join(SETS)}")
+    parser.add_argument("--share", type=float, default=1, help="run only this share of each set")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    solver = Solver()
+    for name in args.sets:
+        make, total = SETS[name][0], round(SETS[name][1] * args.share)
+        verdicts: Counter[str] = Counter()
+        for number in range(total):
+            field, pixels = make(solver.pack.index, number, np.random.default_rng([args.seed, number]))
+            real = np.isfinite(field.sky[:, 0])
+            verdict = judge(solver.solve(pixels), field.xy[real], field.sky[real])
+            verdicts[verdict] += 1
+            if verdict == "wrong" or (verdict == "missed" and name != "sparse"):
+                print(f"  {verdict}: {name} {number}, {field.view.fov_deg:.1f} deg, {len(field.xy)} spots", flush=True)
+        right = verdicts["right"] + verdicts["precise"]
+        print(
+            f"{name}: {total} pictures, {right / total:.1%} right, {verdicts['precise'] / total:.1%} precise, "
+            f"{verdicts['wrong']} wrong"
+        )
+
+
+if __name__ == "__main__":
+    main()
