@@ -26,6 +26,7 @@ class Capture:
         budget.require(width * height * BYTES_PER_PIXEL, f"{name}: decoding its {width}x{height} frames")
         stated_fps = capture.get(cv2.CAP_PROP_FPS)
         self.fps: float = stated_fps if stated_fps > 0 else USUAL_FPS
+        self.stated_seconds: float = max(0.0, capture.get(cv2.CAP_PROP_FRAME_COUNT) / self.fps)
 
     @classmethod
     def of_camera(cls, device: str, budget: Budget, colour: bool) -> "Capture":

@@ -34,6 +34,8 @@ SCALE_UNITS: dict[str, Callable[[float, int], float]] = {
 }
 # Where only one bound of the scale is given, the other is taken to be this many times further.
 OPEN_RANGE = 10
+# Far more of a table than a search uses. It bounds the files that are made from it.
+MOST_LISTED_STARS = 2000
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ class TableField(Field):
     def __init__(self, xy: F64_2D, flux: F64_1D | None, width: int, height: int, request: Request) -> None:
         """`xy` counts from 1. Without `flux`, it is brightest first."""
         super().__init__(request)
-        self._stars = Stars.from_list(xy - 1, width, height, flux)
+        self._stars = Stars.from_list(xy - 1, width, height, flux)[:MOST_LISTED_STARS]
 
     def _search(self, solver: Solver, timeout: float | None, cancelled: Cancelled) -> Solution | NoMatch:
         stars, frame = self._stars, self._stars.frame

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from edge_retrieval.compat.fits.tan import LARGEST_NUMBER
 from edge_retrieval.errors import InputError
 
 
@@ -45,8 +46,8 @@ class Flags:
             value = float(self.values[name].replace(",", "."))
         except ValueError:
             value = math.nan
-        if not math.isfinite(value):
-            raise InputError(f"{name}: {self.values[name]!r} is not a number")
+        if not abs(value) < LARGEST_NUMBER:
+            raise InputError(f"{name}: {self.values[name]!r} is not a usable number")
         return value
 
     def whole_number(self, name: str) -> int | None:

@@ -72,7 +72,8 @@ def _centre(wcs: TanWcs) -> dict[str, str | float]:
 
 def _extent(wcs: TanWcs) -> dict[str, str | float]:
     (width, height, unit), (ra_min, ra_max, dec_min, dec_max) = wcs.field_size(), _bounds(wcs)
-    span = max((ra_max - ra_min) / 360, _mercator(dec_max) - _mercator(dec_min), 1e-12)
+    left, right = ra_max / 360, ra_min / 360 + (ra_min < 0)
+    span = max(abs(left - right), _mercator(dec_max) - _mercator(dec_min), 1e-12)
     return {
         "fieldarea": wcs.width * wcs.height * abs(wcs.determinant),
         "fieldw": f"{width:.4g}",
@@ -83,8 +84,8 @@ def _extent(wcs: TanWcs) -> dict[str, str | float]:
         "ramin": ra_min,
         "ramax": ra_max,
         # On the Mercator map, these run the other way.
-        "ra_min_merc": ra_max / 360,
-        "ra_max_merc": ra_min / 360,
+        "ra_min_merc": left,
+        "ra_max_merc": right,
         "dec_min_merc": _mercator(dec_max),
         "dec_max_merc": _mercator(dec_min),
         "merc_diff": span,

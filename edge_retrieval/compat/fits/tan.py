@@ -15,6 +15,8 @@ Polynomial = list[tuple[int, int, float]]
 # The stored inverse of the distortion is approximate, or absent. It is corrected until it is this exact.
 INVERSE_ERROR_PX = 1e-9
 INVERSE_STEPS = 40
+# No real pixel, angle or term is larger, and the powers of a larger one could overflow.
+LARGEST_NUMBER = 1e12
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class TanWcs:
     def from_cards(cls, cards: Mapping[str, Value], with_sip: bool = True) -> "TanWcs":
         def number(key: str, default: float | None = None) -> float:
             value = cards.get(key, default)
-            if not isinstance(value, int | float) or not math.isfinite(value):
+            if not isinstance(value, int | float) or not abs(value) < LARGEST_NUMBER:
                 raise InputError(f"its WCS has no number for {key}")
             return float(value)
 

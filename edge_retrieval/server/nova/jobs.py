@@ -13,7 +13,7 @@ from edge_retrieval.server.access import new_token
 if TYPE_CHECKING:
     from edge_retrieval.server.nova.results import Result
 
-# A solved job holds under 200 kB: its WCS, and tables of at most 1,200 stars. Clients fetch it within seconds.
+# A solved job holds its WCS and three tables, some 50 kB and at most 300. Clients fetch it within seconds.
 MAX_JOBS = 50
 JOB_SECONDS = 30 * 60
 # Ekos reads an id as a signed 32-bit number, and 0 as none.
