@@ -1,5 +1,6 @@
 """`build`, `add` and `remove`, with the guide. Its files are checked before any picture is worked on."""
 
+import contextlib
 import dataclasses
 import os
 from collections import defaultdict
@@ -47,6 +48,7 @@ def build(
     memory_mb: float | None = None,
     hook: Hook | None = None,
     progress: bool = False,
+    reserved_bytes: int = 0,
     **options: Any,
 ) -> BuildReport:
     """Make or replace a pack, with the folder's guide.csv and labels.csv if it has them.
@@ -56,11 +58,12 @@ def build(
     """
     pictures, _ = list_pictures(folder)
     files = read_files(*find_files(folder), _views_of_files(pictures))
-    thumbnail_bytes = guide_thumbnails.allowance(len(pictures), size_mb) if thumbnails else 0
-    step = GuideStep(files, gps, thumbnail_bytes, Budget(memory_mb), progress, hook)
-    if size_mb and (guide_bytes := step.most_bytes(pictures)):
-        options["reserved_bytes"] = options.get("reserved_bytes", 0) + guide_bytes
-    return building.build(folder, pack, size_mb=size_mb, memory_mb=memory_mb, hook=step, progress=progress, **options)
+    step = GuideStep(files, gps, guide_thumbnails.MOST_BYTES * thumbnails, Budget(memory_mb), progress, hook)
+    if size_mb:
+        step = _within(size_mb, step, pictures, reserved_bytes) if thumbnails else step
+        reserved_bytes += step.most_bytes(pictures)
+    options |= {"size_mb": size_mb, "reserved_bytes": reserved_bytes, "memory_mb": memory_mb, "progress": progress}
+    return building.build(folder, pack, hook=step, **options)
 
 
 def create_empty(pack: str | os.PathLike[str]) -> None:
@@ -165,6 +168,17 @@ class GuideStep:
             elif any(item == view.item for item, _ in stored):
                 raise InputError(f"{view.name}: has labels, but is unreadable or a copy of another picture")
         return result
+
+
+def _within(size_mb: float, step: GuideStep, pictures: Sequence[ReferenceFile], reserved_bytes: int) -> GuideStep:
+    """The step with the largest thumbnails that leave the engine room; else the least, for it to name a size."""
+    name_bytes = sum(len(f"{each.item}\0{each.name}".encode()) for each in pictures)
+    for allowance in guide_thumbnails.allowances(len(pictures), size_mb):
+        step = dataclasses.replace(step, thumbnail_bytes=allowance)
+        with contextlib.suppress(InputError):
+            Settings.choose(len(pictures), name_bytes + reserved_bytes + step.most_bytes(pictures), size_mb)
+            break
+    return step
 
 
 def _with_gps(entries: dict[str, Entry], draft: Draft) -> dict[str, Entry]:

@@ -87,7 +87,7 @@ def checked_position(latitude: object, longitude: object) -> Position | None:
         axis: value for axis, value in (("latitude", latitude), ("longitude", longitude)) if value not in (None, "")
     }
     degrees = [
-        parse_degrees(value if isinstance(value, str) else f"{_number(value, axis):.10f}".rstrip("0").rstrip("."), axis)
+        parse_degrees(value if isinstance(value, str) else plain_decimal(_number(value, axis)), axis)
         for axis, value in given.items()
     ]
     if len(given) == 1:
@@ -112,6 +112,11 @@ def checked_labels(labels: list[Label]) -> tuple[Label, ...]:
 def require_inside(label: Label, width: int, height: int) -> None:
     if not (-0.5 <= label.x <= width and -0.5 <= label.y <= height):
         raise InputError(f"({label.x:g}, {label.y:g}) is outside {label.picture}, which is {width} x {height} pixels")
+
+
+def plain_decimal(number: float) -> str:
+    """Never with an exponent."""
+    return f"{number:.10f}".rstrip("0").rstrip(".")
 
 
 def _number(value: object, field: str) -> float:

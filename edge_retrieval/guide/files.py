@@ -20,6 +20,7 @@ from edge_retrieval.guide.entries import (
     checked_position,
     checked_text,
     checked_width,
+    plain_decimal,
     require_inside,
 )
 from edge_retrieval.guide.names import Names, View
@@ -154,10 +155,16 @@ def _blaming(row: Row) -> Iterator[None]:
         raise row.error(str(error)) from None
 
 
-def _as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+def _cell(value: str | float | None) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if FORMULA.match(value) else value
+    return "" if value is None else plain_decimal(value)
+
+
+def _as_csv(header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> bytes:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(header)
     for row in rows:
-        writer.writerow(f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row)
+        writer.writerow(map(_cell, row))
     # The byte-order mark is what makes Excel read it as UTF-8.
     return text.getvalue().encode("utf-8-sig")

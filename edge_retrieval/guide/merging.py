@@ -12,7 +12,11 @@ def merged(entries: Mapping[str, Entry], files: GuideFiles, blanks_erase: bool) 
     result = dict(entries)
     for item, fields in (files.fields or {}).items():
         changes = {name: value for name, value in fields.items() if value or blanks_erase}
-        result[item] = dataclasses.replace(result.get(item, Entry()), **changes)
+        entry = result.get(item, Entry())
+        # An export shows a position from GPS. Read back, it must still be one that `--forget-gps` drops.
+        if entry.gps_position and changes.get("stated_position") == entry.gps_position:
+            changes["stated_position"] = None
+        result[item] = dataclasses.replace(entry, **changes)
     for view, labels in (files.labels or {}).items():
         result[view.item] = _relabelled(result.get(view.item, Entry()), view.name, labels)
     return result

@@ -22,15 +22,10 @@ LEAST_BYTES = 2000
 META_KEY = "guide.thumbnail_bytes"
 
 
-def allowance(pictures: int, size_mb: float | None) -> int:
-    """The bytes that each thumbnail may take."""
-    if size_mb is None:
-        return MOST_BYTES
-    each = min(MOST_BYTES, int(size_mb * 1e6 * SHARE_OF_CAP / pictures))
-    if each < LEAST_BYTES:
-        enough = pictures * LEAST_BYTES / SHARE_OF_CAP / 1e6 + 0.01
-        raise InputError(f"{pictures:,} thumbnails do not fit in {size_mb:g} MB; --size {enough:.2f} would do")
-    return each
+def allowances(pictures: int, size_mb: float) -> list[int]:
+    """The bytes that each thumbnail might take of a capped pack, from the most to the least."""
+    most = min(MOST_BYTES, int(size_mb * 1e6 * SHARE_OF_CAP / pictures))
+    return [*(most >> halvings for halvings in range(8) if most >> halvings > LEAST_BYTES), LEAST_BYTES]
 
 
 def allowance_of(pack: PackReader | None) -> int:

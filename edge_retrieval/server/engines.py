@@ -8,11 +8,15 @@ from pathlib import Path
 from edge_retrieval.errors import InputError, PackError, one_line
 from edge_retrieval.guide.finder import GuideFinder
 from edge_retrieval.guide.geography import Position
-from edge_retrieval.images import Picture
+from edge_retrieval.images import Picture, open_picture
 from edge_retrieval.locator import Located, Locator
+from edge_retrieval.server import footprint
 from edge_retrieval.server.refusal import Refusal
 from edge_retrieval.sky.solver import Solver
-from edge_retrieval.storage.memory import Budget
+from edge_retrieval.storage.memory import MB, Budget
+
+# A picture is large if decoding it takes this much, even at the strongest reduction that a format makes cheaply.
+LARGE_DECODE_BYTES, CHEAPEST_SHRINK = 16 * MB, 8
 
 
 class Engines:
@@ -29,6 +33,9 @@ class Engines:
     def solver(self) -> Solver:
         if not self.has_sky:
             raise PackError("this server has no sky pack")
+        # Only one engine's pack is resident at a time.
+        if self._locator.finder:
+            self._locator.finder.pack.reader.release()
         return self._locator.solver
 
     def load(self) -> None:
@@ -41,6 +48,18 @@ class Engines:
                 raise
             print(f"{one_line(error)}; serving without the sky", file=sys.stderr, flush=True)
             self.has_sky = False
+
+    def open(self, body: bytes) -> Picture:
+        """A picture to ask about, with room made for it if it is a large one."""
+        picture = open_picture(body, self.budget)
+        if picture.grey_bytes(CHEAPEST_SHRINK) > LARGE_DECODE_BYTES:
+            self._shrink()
+        return picture
+
+    def tidy(self) -> None:
+        """Call it after each job."""
+        if footprint.is_swollen():
+            self._shrink()
 
     def locate(self, picture: Picture, near: Position | None, kind: str | None) -> Located:
         """With the engine of this kind, or else with whichever fits."""
@@ -61,6 +80,10 @@ class Engines:
             if not self._locator.finder.pack.reader.is_current():
                 self._locator.finder = self._reopened(self.pack)
             return self._locator.finder
+
+    def _shrink(self) -> None:
+        engines = (self._locator.finder, self._locator.solver if self.has_sky else None)
+        footprint.shrink([engine.pack.reader for engine in engines if engine])
 
     def _reopened(self, pack: Path) -> GuideFinder:
         try:

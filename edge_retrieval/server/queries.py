@@ -11,7 +11,7 @@ import numpy as np
 
 from edge_retrieval.errors import InputError
 from edge_retrieval.guide.geography import Position, parse_position
-from edge_retrieval.images import Picture, open_picture
+from edge_retrieval.images import Picture
 from edge_retrieval.locator import Located
 from edge_retrieval.reports import locate as report
 from edge_retrieval.server.handler import Handler
@@ -26,10 +26,10 @@ class PictureHandler(Handler):
     takes_pictures = True
 
     async def with_picture(self, job: Callable[[Picture], Result]) -> Result:
-        body, budget = self.body, self.services.engines.budget
+        body, engines = self.body, self.services.engines
         if body.startswith(b"--") and self.request.headers.get("Content-Type", "").startswith("multipart/"):
             raise InputError("send the picture itself as the body, not a form: curl --data-binary @FILE")
-        return await self.submit(lambda: job(open_picture(body, budget)))
+        return await self.submit(lambda: job(engines.open(body)))
 
     async def answer(self, ask: Callable[[Picture], dict[str, Any]]) -> None:
         """Send what `ask` says, with the picture's size and the time that it took."""

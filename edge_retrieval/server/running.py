@@ -10,7 +10,7 @@ import threading
 import webbrowser
 from pathlib import Path
 
-from edge_retrieval.server import credentials, qr
+from edge_retrieval.server import credentials, footprint, qr
 from edge_retrieval.server.access import Access
 from edge_retrieval.server.addresses import lan_hosts
 from edge_retrieval.server.application import application
@@ -18,6 +18,7 @@ from edge_retrieval.server.engines import Engines
 from edge_retrieval.server.listening import bind, listen
 from edge_retrieval.server.services import Services
 from edge_retrieval.server.uploads import DEFAULT_LIMIT_MB, Uploads
+from edge_retrieval.server.worker import Worker
 from edge_retrieval.storage.memory import Budget
 
 DEFAULT_PORT = 8000
@@ -38,6 +39,7 @@ def serve(
     open_browser: bool = False,
 ) -> None:
     """Serve until Ctrl-C or SIGTERM. TLS is on by default with `lan` or a `certificate`."""
+    footprint.tune_allocator()
     budget, hosts = Budget(memory_mb), lan_hosts() if lan else [LOOPBACK]
     engines = Engines(pack, budget, sky_pack)
     sockets = bind(port, lan)
@@ -48,7 +50,7 @@ def serve(
         f"{'https' if context else 'http'}://{host}:{sockets[0].getsockname()[1]}" for host in [*hosts, LOOPBACK]
     ]
     address = f"{origins[0]}/?token={access.visitor_token}" if lan else f"{origins[0]}/"
-    services = Services(engines, access, Uploads(max_upload_mb, budget), address=address)
+    services = Services(engines, Worker(engines.tidy), access, Uploads(max_upload_mb, budget), address)
     # Every phone that has yet to accept the certificate would fill the log.
     logging.getLogger("tornado.general").setLevel(logging.CRITICAL)
     asyncio.run(_run(services, sockets, context, _greeting(services, origins, bool(context)), open_browser))

@@ -12,9 +12,8 @@ from edge_retrieval.server.worker import Worker
 @dataclass(frozen=True)
 class Services:
     engines: Engines
-    access: Access = field(default_factory=Access)
-    uploads: Uploads = field(default_factory=Uploads)
-    worker: Worker = field(default_factory=Worker)
+    worker: Worker
+    access: Access
+    uploads: Uploads
+    address: str  # the link that lets a visitor in
     streams: Streams = field(default_factory=Streams)
-    # The link that lets a visitor in.
-    address: str = ""

@@ -11,13 +11,14 @@ from edge_retrieval.server.refusal import overloaded
 Result = TypeVar("Result")
 
 # Jobs that may wait or run. More would only make every answer late.
-MAX_JOBS = 8
+MAX_JOBS = 12
 
 
 class Worker:
     """One job at a time keeps memory at that of one query, and the engines need no locks."""
 
-    def __init__(self) -> None:
+    def __init__(self, after_each: Callable[[], None]) -> None:
+        self._after_each = after_each
         self._thread = ThreadPoolExecutor(1, "engine")
         self._jobs = 0
 
@@ -30,6 +31,7 @@ class Worker:
         self.require_room()
         self._jobs += 1
         future = asyncio.get_running_loop().run_in_executor(self._thread, _run, job)
+        self._thread.submit(self._after_each)
         future.add_done_callback(self._count_out)
         return future
 

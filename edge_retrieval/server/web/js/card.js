@@ -33,7 +33,7 @@ export class Card {
     ]);
     const { viewpoint, nearby } = match;
     const foot = viewpoint
-      ? `About ${words.distance(viewpoint.distance_m)} · ${words.viewingAngle(viewpoint)}`
+      ? `≈ ${words.distance(viewpoint.distance_m)} · ${words.viewingAngle(viewpoint)}`
       : nearby?.length && `${words.counted(nearby.length, "place")} nearby`;
     this.#write(match.description, foot);
     if (shown) speak(`Found ${title}. ${(match.labels ?? []).map((label) => label.text).join(". ")}`.trim());

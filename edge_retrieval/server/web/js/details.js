@@ -61,7 +61,7 @@ function link(url) {
 function whereabouts(item, viewpoint) {
   const known = [
     viewpoint && ["Distance", `About ${words.distance(viewpoint.distance_m)}`],
-    viewpoint && ["Seen", words.sentence(words.viewingAngle(viewpoint))],
+    viewpoint && ["Angle", words.sentence(words.viewingAngle(viewpoint))],
     item.latitude != null && ["Position", words.coordinates(item)],
   ].filter(Boolean);
   return known.length && section("Where", facts(known));

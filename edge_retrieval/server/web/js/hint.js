@@ -27,7 +27,7 @@ export function clearHint() {
 }
 
 /** For advice that is offered again and again. */
-export function advise(text) {
+export function advise(text, { spoken = true } = {}) {
   const now = performance.now();
-  if (now - shownAt > READING_MS) showHint(text, { spoken: now - spokenAt > LISTENING_MS });
+  if (now - shownAt > READING_MS) showHint(text, { spoken: spoken && now - spokenAt > LISTENING_MS });
 }

@@ -6,9 +6,9 @@ import { placeCaptions } from "./placement.js";
 // A mark covers most of the way to its new place in this time. Longer is steadier, and lags more.
 const GLIDE_MS = 55;
 // Captions keep clear of these.
-const CONTROLS = "#name, #top button, #hint, #card, #controls button";
+const CONTROLS = "#name, #top button, #hint, #card, #controls";
 // The least radius of each kind of pin's mark, in CSS pixels.
-const PIN_RADII = { label: 5, star: 5, "deep-sky": 7, title: 0, constellation: 0 };
+const PIN_RADII = { label: 5, star: 5, "deep-sky": 7, title: 1, constellation: 0 };
 
 /** Where a video or image shows a picture of this size: its rectangle on the screen, and maps to and from it. */
 export function viewOf(media, width, height) {
@@ -96,7 +96,7 @@ function created({ kind, text }) {
   }
   const caption = element("span", { dir: "auto" }, text);
   const node = byId("pins").appendChild(element("div", { class: `pin ${kind}` }, caption));
-  return { node, caption, width: caption.offsetWidth, height: caption.offsetHeight, solid: kind === "label" };
+  return { node, caption, width: caption.offsetWidth, height: caption.offsetHeight, solid: kind === "label" || kind === "star" };
 }
 
 /** Returns `targets` itself once the points have arrived. */
@@ -123,7 +123,7 @@ function drawPins(pins, view, obstacles) {
   for (const { node, caption, x, y, radius, offset } of shown) {
     node.style.translate = `${x}px ${y}px`;
     node.style.setProperty("--radius", `${radius}px`);
-    caption.style.visibility = offset ? "" : "hidden";
+    node.toggleAttribute("data-crowded", !offset);
     if (offset) caption.style.translate = `${offset[0]}px ${offset[1]}px`;
   }
 }

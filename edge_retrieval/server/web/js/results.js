@@ -5,11 +5,14 @@ import { advise, clearHint, showHint } from "./hint.js";
 import { Overlay, viewOf } from "./overlay.js";
 import { matchAt, sceneOf } from "./scenes.js";
 import { suggestNight } from "./theme.js";
+import { plainReason } from "./words.js";
 
 // In the live view, an outline outlasts a blurred frame or two.
 const HOLD_MS = 600;
 // Guesses are offered once the camera has found nothing for this long, and they change no more often.
 const GUESS_MS = 3000;
+// Someone who has just lowered the phone to read a card needs no advice for this long.
+const READING_MS = 6000;
 
 export class Results {
   overlay = new Overlay();
@@ -34,7 +37,7 @@ export class Results {
 
   showStill(answer, media) {
     if (answer.found) return this.#showFound(answer, media);
-    showHint(answer.reason);
+    showHint(plainReason(answer));
     if (answer.similar?.length) this.#card.showGuesses(answer.similar);
   }
 
@@ -43,13 +46,13 @@ export class Results {
     const now = performance.now();
     if (now - this.#foundAt < HOLD_MS) return;
     this.loseSight();
-    // Someone who is reading a card needs no advice.
-    if (this.#card.showsAnswer) return clearHint();
-    advise(answer.reason);
-    if (answer.similar?.length && now - Math.max(this.#foundAt, this.#guessedAt) > GUESS_MS) {
-      this.#guessedAt = now;
-      this.#card.showGuesses(answer.similar);
-    }
+    const reading = this.#card.showsAnswer;
+    if (reading && now - this.#foundAt < READING_MS) return clearHint();
+    advise(plainReason(answer), { spoken: !reading });
+    if (reading || now - Math.max(this.#foundAt, this.#guessedAt) < GUESS_MS) return;
+    this.#guessedAt = now;
+    if (answer.similar?.length) this.#card.showGuesses(answer.similar);
+    else this.#card.clear();
   }
 
   loseSight() {

@@ -2,7 +2,7 @@
 
 import { skyName, titleOf } from "./words.js";
 
-const MOST_SKY_OBJECTS = 24;
+const MOST_SKY_OBJECTS = 20;
 
 export function sceneOf(answer, chosenMatch) {
   const marks = answer.kind === "sky" ? skyMarks(answer) : photoMarks(answer.matches, chosenMatch);
@@ -16,7 +16,7 @@ function photoMarks(matches, chosen) {
     const key = JSON.stringify([match.item, match.reference, copies.get(match.item)]);
     const outline = { key, kind: "outline", chosen: match === chosen, points: match.outline };
     if (match !== chosen) {
-      return [outline, { key: `${key} title`, kind: "title", text: titleOf(match), points: [centre(match.outline)] }];
+      return [outline, { key: `${key} title`, kind: "title", text: titleOf(match), points: [topOf(match.outline)] }];
     }
     const labels = (match.labels ?? []).map(({ text, x, y }, number) => ({
       key: `${key} ${number} ${text}`, kind: "label", text, points: [[x, y]],
@@ -47,6 +47,10 @@ function skyMarks({ figures, objects, width, height }) {
 
 function centre(points) {
   return [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
+}
+
+function topOf(points) {
+  return [centre(points)[0], Math.min(...points.map(([, y]) => y))];
 }
 
 /** The match whose outline holds this point of the picture. */

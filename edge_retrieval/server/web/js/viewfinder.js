@@ -8,6 +8,7 @@ import { LiveView } from "./live.js";
 import { viewOf } from "./overlay.js";
 import { openAppearances, regionOf } from "./search.js";
 import { sheetIsOpen } from "./sheet.js";
+import { plainReason } from "./words.js";
 
 // The live view fills the screen unless that would hide more than this share of the frame.
 const MOST_CROPPED = 0.45;
@@ -76,8 +77,10 @@ export class Viewfinder {
       if (this.#still !== still) return;
       if (preview) await this.#display(preview);
       still.size = [answer.width, answer.height];
-      this.#offerSearch(Boolean(this.#pack.name) && answer.kind !== "sky");
+      const searchable = Boolean(this.#pack.name) && answer.kind !== "sky";
+      this.#offerSearch(searchable);
       this.#results.showStill(answer, this.#image);
+      if (searchable && answer.found) showHint("Drag a box to search for a detail", { spoken: false });
     });
   }
 
@@ -89,9 +92,8 @@ export class Viewfinder {
     await this.#work(still, "Searching…", async () => {
       const answer = await patiently(() => api.search(still.file, region?.join(",")));
       if (this.#still !== still) return;
-      if (!answer.found) return showHint(answer.reason);
-      if (region) clearHint();
-      else showHint("Drag a box on the picture to search for a detail");
+      if (!answer.found) return showHint(plainReason(answer));
+      clearHint();
       openAppearances(answer.matches);
     });
   }

@@ -23,7 +23,7 @@ export function coordinates({ latitude, longitude }) {
 export function viewingAngle({ angle_deg, right_deg, above_deg }) {
   if (angle_deg < STRAIGHT_ON_DEG) return "straight on";
   const sideways = Math.abs(right_deg) >= Math.abs(above_deg);
-  const side = sideways ? (right_deg > 0 ? "the right" : "the left") : above_deg > 0 ? "above" : "below";
+  const side = sideways ? (right_deg > 0 ? "right" : "left") : above_deg > 0 ? "above" : "below";
   return `${5 * Math.round(angle_deg / 5)}° from ${side}`;
 }
 
@@ -48,6 +48,12 @@ export function moment(time) {
 /** A star by its name; a Messier object by its number too. */
 export function skyName({ name, designation, kind }) {
   return name && kind !== "star" && designation.startsWith("M ") ? `${designation} ${name}` : name || designation;
+}
+
+/** The engines word their reasons for a terminal. A visitor knows neither packs nor flags. */
+export function plainReason({ kind, reason }) {
+  if (kind === "sky" && /--|\bpack\b/.test(reason)) return "These spots match no part of the sky; try a wider view";
+  return reason.replace(/\bpack\b/g, "guide");
 }
 
 /** The address as a link, or null: only http and https are ever followed. */

@@ -1,0 +1,104 @@
+"""Follow the book through the hand-held video: how often it is outlined, and what a frame costs beside a full find.
+
+The true outline comes from SIFT, matched afresh in every frame. Decoding the video is on neither clock.
+"""
+
+import argparse
+import shutil
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge_retrieval.guide.building import build
+from edge_retrieval.guide.finder import GuideFinder
+from edge_retrieval.images import open_picture
+from edge_retrieval.live.tracking import Tracker
+
+# An outline counts when it shares this much of its area with the true one.
+LEAST_OVERLAP = 0.85
+FRAMES_PER_SECOND = 15
+
+
+def read_frames(video):
+    capture = cv2.VideoCapture(str(video))
+    while (frame := capture.read()[1]) is not None:
+        yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+
+
+def true_outlines(cover, frames):
+    sift, (height, width) = cv2.SIFT.create(), cover.shape
+    points, codes = sift.detectAndCompute(cover, None)
+    corners = np.float32([[[0, 0], [width, 0], [width, height], [0, height]]]) - 0.5
+    for frame in frames:
+        seen, seen_codes = sift.detectAndCompute(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), None)
+        good = [a for a, b in cv2.BFMatcher().knnMatch(codes, seen_codes, k=2) if a.distance < 0.8 * b.distance]
+        pairs = np.float32([(points[match.queryIdx].pt, seen[match.trainIdx].pt) for match in good])
+        yield cv2.perspectiveTransform(corners, cv2.findHomography(pairs[:, 0], pairs[:, 1], cv2.USAC_MAGSAC, 2)[0])[0]
+
+
+def overlap(outline, truth):
+    shared, _ = cv2.intersectConvexConvex(np.float32(outline), truth)
+    return shared / (cv2.contourArea(np.float32(outline)) + cv2.contourArea(truth) - shared)
+
+
+def timed(answer, frames):
+    answers, seconds = [], []
+    for number, frame in frames:
+        started = time.perf_counter()
+        answers.append(answer(open_picture(frame), number / FRAMES_PER_SECOND))
+        seconds.append(time.perf_counter() - started)
+    return answers, seconds
+
+
+def report(name, answers, seconds, truths):
+    books = [next((m for m in answer.matches if m.item == "book"), None) if answer else None for answer in answers]
+    overlaps = [overlap(book.outline, truth) if book else 0 for book, truth in zip(books, truths, strict=True)]
+    wrong = sum(match.item != "book" for answer in answers if answer for match in answer.matches)
+    outlined = sum(each >= LEAST_OVERLAP for each in overlaps)
+    print(
+        f"{name:10} outlined in {outlined}/{len(answers)} frames, {wrong} wrong; "
+        f"overlap median {statistics.median(overlaps):.3f}, least {min(overlaps):.3f}; "
+        f"ms a frame: median {1000 * statistics.median(seconds):.2f}, mean {1000 * statistics.mean(seconds):.2f}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shared", type=Path, required=True)
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the pack and the true outlines")
+    args = parser.parse_args()
+    cv2.setNumThreads(1)
+    photos = args.shared.resolve() / "data" / "photos"
+    frames = list(read_frames(photos / "video" / "book.avi"))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = args.keep or Path(scratch)
+        pack, truth_file = folder / "books.pack", folder / "outlines.npy"
+        if not pack.exists():
+            references = shutil.copytree(photos / "books" / "references", Path(scratch, "references"))
+            references.chmod(0o700)
+            shutil.copy(photos / "video" / "book.jpg", references)
+            folder.mkdir(exist_ok=True)
+            build(references, pack)
+        if not truth_file.exists():
+            cover = cv2.imread(str(photos / "video" / "book.jpg"), cv2.IMREAD_GRAYSCALE)
+            np.save(truth_file, list(true_outlines(cover, frames)))
+        finder, truths = GuideFinder(pack), np.load(truth_file)
+
+    print(f"{len(frames)} frames, against {len(finder.pack)} references")
+    finder.find(frames[0])
+    found, find_seconds = timed(lambda picture, _: finder.find(picture), enumerate(frames))
+    report("find", found, find_seconds, truths)
+    for step in (1, 3):
+        tracker = Tracker(finder)
+        shown = list(enumerate(frames))[::step]
+        answers, seconds = timed(lambda picture, at, tracker=tracker: tracker.see(picture, at, finder.find), shown)
+        report(f"{FRAMES_PER_SECOND // step} a second", answers, seconds, truths[::step])
+        print(f"{'':10} median cost {statistics.median(seconds) / statistics.median(find_seconds):.2f} of a find")
+
+
+if __name__ == "__main__":
+    main()
