@@ -67,9 +67,10 @@ def _compile(extension: Extension, folder: Path) -> None:
         "NUMBA_CPU_NAME": extension.target,
         "NUMBA_CPU_FEATURES": "",
         # They reach only numba's own C glue, where optimising costs seconds a file and gains nothing.
-        "CFLAGS": "-O0 -g0 -w",
+        "CFLAGS": "-O0 -g0 -w -ffunction-sections -fdata-sections",
         "CXXFLAGS": "-O1 -g0 -w",
-        "LDFLAGS": "-s",
+        # Nine tenths of that glue is never called.
+        "LDFLAGS": "-s -Wl,--gc-sections",
     }
     # Linked aside and renamed, so that a running program never loads half a library.
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:

@@ -1,0 +1,167 @@
+"""Check bundles: in a bare root, on an old x86 processor, and on an emulated Cortex-A53.
+
+Needs Debian's bubblewrap, qemu-user and binutils-aarch64-linux-gnu. Exits 1 if any check fails.
+"""
+
+import argparse
+import json
+import math
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.processes import Command, answers
+from edge_retrieval.demo.exhibition import write_references
+from firmware_tools.bundle import sizes
+from firmware_tools.machines import DEFAULT_CACHE, debian_root
+
+MOST_BYTES = 280e6
+# All that the bare root has: the C library, and the zlib that PyInstaller's loader links to.
+BASE_LIBRARIES = ("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1", "libz.so.1")
+SAME_CENTRE_PX, SAME_CORNER_PX = 0.1, 1.0
+Check = tuple[str, bool]
+
+
+def emulated(bundle: Path, cache: Path, *options: str | Path) -> Command:
+    return ["qemu-aarch64", "-cpu", "cortex-a53", "-L", debian_root(cache), *options, bundle / "edge-retrieval"]
+
+
+def spread(folder: Path, count: int, pattern: str = "*") -> list[Path]:
+    files = sorted(path for path in folder.glob(pattern) if not path.name.startswith("none"))
+    return [files[n * len(files) // count] for n in range(count)]
+
+
+def in_bare_root(bundle: Path, work: Path) -> Command:
+    """No Python, no compiler, no shell, no home and no writable place but /tmp."""
+    files = ["/lib64/ld-linux-x86-64.so.2", *(f"/lib/x86_64-linux-gnu/{name}" for name in BASE_LIBRARIES)]
+    return [
+        *("bwrap", "--clearenv", "--unshare-user", "--uid", "65534", "--die-with-parent"),
+        *(part for file in files for part in ("--ro-bind", file, file)),
+        *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--ro-bind", bundle, "/bundle"),
+        *("--ro-bind", work, "/work", "--remount-ro", "/", "--chdir", "/", "/bundle/edge-retrieval"),
+    ]
+
+
+def check_bare_root(bundle: Path, work: Path) -> Iterator[Check]:
+    program = in_bare_root(bundle, work)
+    for command in (["demo"], ["selftest"], ["build", "/work/many", "-o", "/tmp/many.pack"]):
+        yield (
+            f"bare root: {command[0]}",
+            subprocess.run([*program, *command], stdout=subprocess.DEVNULL).returncode == 0,
+        )
+    yield "bare root: solve", answers([*program, "solve", "/work/demo-pictures/orion.jpg"])[0]["found"]
+    pack, photo = "/work/demo-pictures/posters.pack", "demo-pictures/one-poster.jpg"
+    yield "bare root: find", answers([*program, "find", pack, f"/work/{photo}"])[0]["found"]
+    with subprocess.Popen([*program, "serve", pack, "--port", "8000"], stdout=subprocess.DEVNULL) as server:
+        try:
+            yield "bare root: serve", _serves((work / photo).read_bytes())
+        finally:
+            server.kill()
+
+
+def _serves(picture: bytes) -> bool:
+    for _ in range(100):
+        try:
+            page = urllib.request.urlopen("http://127.0.0.1:8000/").read()
+        except OSError:
+            time.sleep(0.2)
+            continue
+        answer = json.load(urllib.request.urlopen("http://127.0.0.1:8000/api/locate", picture))
+        return b"<html" in page and answer["found"]
+    return False
+
+
+def check_contents(bundle: Path) -> Iterator[Check]:
+    size = sum(size for part, size in sizes(bundle).items() if not part.endswith(".pack"))
+    yield f"{size / 1e6:.0f} MB without packs", size <= MOST_BYTES
+    banned = [path for path in bundle.rglob("*") if re.search("numba|llvm|pytest|astropy", path.name, re.IGNORECASE)]
+    yield "no numba, LLVM or test library", not banned
+    yield "checksums", subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=bundle).returncode == 0
+
+
+def check_same_answers(name: str, first: Command, second: Command, shared: Path, work: Path) -> Iterator[Check]:
+    fields, pack = spread(shared / "data/sky/images", 10), work / "books.pack"
+    solve: Command = ["solve", *fields]
+    find: Command = ["find", pack, *spread(shared / "data/photos/books/queries", 20)]
+    for query, distance, limit in ((solve, _centre_distance, SAME_CENTRE_PX), (find, _corner_distance, SAME_CORNER_PX)):
+        pairs = list(zip(answers([*first, *query]), answers([*second, *query]), strict=True))
+        worst = max(distance(a, b) if a["found"] == b["found"] else math.inf for a, b in pairs)
+        found = sum(a["found"] for a, _ in pairs)
+        yield f"{name}: {query[0]} finds the same {found} of {len(pairs)}, within {worst:.3f} px", worst <= limit
+
+
+def _centre_distance(a: dict[str, Any], b: dict[str, Any]) -> float:
+    if not a["found"]:
+        return 0.0
+    across = ((a["ra"] - b["ra"] + 180) % 360 - 180) * math.cos(math.radians(a["dec"]))
+    return math.hypot(across, a["dec"] - b["dec"]) * 3600 / a["scale_arcsec_px"]
+
+
+def _corner_distance(a: dict[str, Any], b: dict[str, Any]) -> float:
+    if [match["item"] for match in a["matches"]] != [match["item"] for match in b["matches"]]:
+        return math.inf
+    outlines = [(m["outline"], n["outline"]) for m, n in zip(a["matches"], b["matches"], strict=True)]
+    return max((math.dist(p, q) for pair in outlines for p, q in zip(*pair, strict=True)), default=0.0)
+
+
+def check_neon(bundle: Path) -> Iterator[Check]:
+    """Count vector arithmetic in each kernel library, and in the hot ones demand it."""
+    hot = {"blob": "fmul|fmla", "patch": "fmul|fmla", "photos_index": "cnt", "detection": "fadd|fmla"}
+    for part, wanted in hot.items():
+        library = next(bundle.rglob(f"_*{part}_kernels_cortex_a53*.so"))
+        listing = subprocess.check_output(["aarch64-linux-gnu-objdump", "-d", library], text=True)
+        count = len(re.findall(rf"\t(?:{wanted})\tv\d+\.(?:4s|8b|16b)", listing))
+        yield f"NEON: {count} vector {wanted} in {library.name.partition('_cortex')[0][1:]}", count > 0
+
+
+def checks(args: argparse.Namespace, work: Path) -> Iterator[Check]:
+    native = [args.x86 / "edge-retrieval"]
+    for command in (["demo", "-o", work], ["build", args.shared / "data/photos/books/references", "-o", "books.pack"]):
+        subprocess.run([*native, *command], cwd=work, check=True, capture_output=True)
+    # Enough pictures for `build` to start its workers.
+    for copy in range(12):
+        for picture in write_references(work / "posters").glob("*.jpg"):
+            (work / "many").mkdir(exist_ok=True)
+            picture.rename(work / f"many/{copy}-{picture.name}")
+    yield from check_contents(args.x86)
+    yield from check_bare_root(args.x86, work)
+    yield from check_same_answers("Nehalem", native, ["qemu-x86_64", "-cpu", "Nehalem", *native], args.shared, work)
+    if args.aarch64:
+        yield from check_contents(args.aarch64)
+        yield from check_same_answers("Cortex-A53", native, emulated(args.aarch64, args.cache), args.shared, work)
+        yield from check_neon(args.aarch64)
+
+
+def _absolute(text: str) -> Path:
+    return Path(text).resolve()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--x86", type=_absolute, required=True, metavar="DIR")
+    parser.add_argument("--aarch64", type=_absolute, metavar="DIR")
+    parser.add_argument("--shared", type=_absolute, default="../shared")
+    parser.add_argument("--cache", type=_absolute, default=DEFAULT_CACHE, help="the one that `bundle` used")
+    parser.add_argument("--offline", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if not args.offline:
+        # Start again with nothing but a private loopback, which the server under test shares.
+        again = [sys.executable, "-m", "benchmarks.bundles", *sys.argv[1:], "--offline"]
+        return subprocess.run(["bwrap", "--dev-bind", "/", "/", "--unshare-net", *again]).returncode
+    failed = False
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch).chmod(0o755)
+        for name, passed in checks(args, Path(scratch)):
+            print(f"{'ok    ' if passed else 'FAILED'}  {name}", flush=True)
+            failed |= not passed
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Make and check the bundle that runs on a device with nothing installed."""
