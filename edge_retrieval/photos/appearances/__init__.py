@@ -1,0 +1,1 @@
+"""Every place where something appears, in a collection of photos and films."""

@@ -1,0 +1,152 @@
+"""Which pictures and moments of a pack show this? After Sivic and Zisserman's Video Google, with the query expansion
+of Chum et al.: search, verify, and let each verified result search in its turn."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from edge_retrieval.answers import NoMatch
+from edge_retrieval.images import Source, open_picture
+from edge_retrieval.native import Array
+from edge_retrieval.photos import evidence, units
+from edge_retrieval.photos.appearances.answers import Appearance, Appearances
+from edge_retrieval.photos.appearances.lending import stored_features
+from edge_retrieval.photos.appearances.moments import Span, split_name
+from edge_retrieval.photos.appearances.regions import Crop
+from edge_retrieval.photos.appearances.sweep import Link, Subject, sweep
+from edge_retrieval.photos.features import Features, Look, extract
+from edge_retrieval.photos.finder import SMALLEST_SIDE, Finder
+from edge_retrieval.photos.matches import UNIT_SQUARE, match_of
+from edge_retrieval.photos.scene import Scene
+
+# The query's own features: close up, upright as well for buildings, and as if seen from four sides.
+CLOSE_LOOK, TILTED_LOOKS = Look(1400, upright=1000), tuple(Look(150, tilt) for tilt in range(1, 5))
+# Expansion goes this many steps from the query, with this many lenders a step. Each lender costs a search.
+ROUNDS, LENDERS = 3, 6
+# A lender needs this much evidence, since a mistake would bring all its own matches with it.
+LENDER_EVIDENCE = 0.2
+LEAST_LENT, MOST_LENT = 20, 1200
+# Key frames that lie at most this many seconds apart are one appearance.
+GAP_SECONDS = 1.5
+
+
+@dataclasses.dataclass(frozen=True)
+class _Result:
+    link: Link  # to the query's units, however many steps away
+    lender: int | None = None
+    steps: int = 0
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        return self.steps, -self.link.evidence
+
+
+class Searcher:
+    """Shares a finder's open pack and its budget."""
+
+    def __init__(self, finder: Finder) -> None:
+        self._pack, self._index, self._budget = finder.pack, finder.index, finder.budget
+
+    def search(
+        self, source: Source, region: tuple[float, float, float, float] | None = None, *, expand: bool = True
+    ) -> Appearances | NoMatch:
+        """Every reference that shows the picture, or its region (x, y, width, height)."""
+        crop = Crop.of(open_picture(source, self._budget), region)
+        if min(crop.picture.width, crop.picture.height) < SMALLEST_SIDE:
+            return NoMatch(f"{crop.region.width:g}x{crop.region.height:g} pixels are too few to search for")
+        scene = Scene(crop.picture)
+        links = sweep(
+            self._pack, self._index, self._features(scene), scene, Subject(UNIT_SQUARE * np.float32(scene.frame)), ()
+        )
+        results = {link.reference: _Result(link) for link in links}
+        if expand:
+            self._expand(results)
+        if not results:
+            return NoMatch("nothing in the pack shows it; try a larger or more detailed region")
+        to_query = crop.to_whole @ units.to_pixels(scene.unit)
+        ranked = [self._appearance(result, to_query) for result in sorted(results.values(), key=lambda each: each.rank)]
+        return Appearances(crop.region, tuple(merge_moments(ranked)))
+
+    def _features(self, scene: Scene) -> Features:
+        close = extract(scene.close, CLOSE_LOOK, self._pack.projection, both_directions=True)
+        return Features.joined([close, *(extract(scene.glance, look, self._pack.projection) for look in TILTED_LOOKS)])
+
+    def _expand(self, results: dict[int, _Result]) -> None:
+        asked: set[int] = set()
+        for _ in range(ROUNDS):
+            # The faintest that are still safe differ most from the query, and so reach furthest beyond it.
+            fit = [r for n, r in results.items() if n not in asked and r.link.evidence > LENDER_EVIDENCE]
+            lenders = sorted(fit, key=lambda each: each.link.evidence)[:LENDERS]
+            if not lenders:
+                return
+            numbers, before = [lender.link.reference for lender in lenders], len(results)
+            asked.update(numbers)
+            for lender, features in zip(lenders, stored_features(self._pack, numbers), strict=True):
+                results.update({each.link.reference: each for each in self._ask_with(lender, features, results)})
+            if len(results) == before:
+                return
+
+    def _ask_with(self, lender: _Result, features: Features, known: dict[int, _Result]) -> Iterator[_Result]:
+        """Search with the part of a result that shows the subject: its stored features, and its thumbnail."""
+        number, shared = lender.link.reference, lender.link.subject.polygon
+        inside = np.flatnonzero(
+            [cv2.pointPolygonTest(shared, xy, False) >= 0 for xy in features.points[:, :2].tolist()]
+        )
+        thumbnail = open_picture(self._pack.thumbnail(number), self._budget)
+        zoom_x, zoom_y = (thumbnail.width, thumbnail.height) / self._pack.extents[number]
+        to_thumbnail = units.to_pixels(1) @ np.diag([zoom_x, zoom_y, 1])
+        box = cv2.boundingRect(units.project(to_thumbnail, shared).astype(np.float32))
+        if len(inside) < LEAST_LENT or min(box[2:]) < SMALLEST_SIDE:
+            return
+        crop = Crop.of(thumbnail, (box[0], box[1], box[2], box[3]))
+        scene = Scene(crop.picture)
+        to_scene = np.linalg.solve(crop.to_whole @ units.to_pixels(scene.unit), to_thumbnail)
+        inside = inside[np.argsort(features.points[inside, 4], kind="stable")[:MOST_LENT]]
+        points = features.points[inside]
+        points[:, :2], points[:, 2] = units.project(to_scene, points[:, :2]), points[:, 2] * to_scene[0, 0]
+        lent = Features(points, features.codes[inside], features.sure[inside])
+        to_query = lender.link.homography @ np.linalg.inv(to_scene)
+        for link in sweep(self._pack, self._index, lent, scene, lender.link.subject.mapped(to_scene), known):
+            # A chain is no surer than its weakest link.
+            weakest = min(link.evidence, lender.link.evidence)
+            chained = dataclasses.replace(link, homography=to_query @ link.homography, evidence=weakest)
+            yield _Result(chained, number, lender.steps + 1)
+
+    def _appearance(self, result: _Result, to_query: Array) -> Appearance:
+        link = result.link
+        reference, corners = self._pack.reference(link.reference), UNIT_SQUARE * self._pack.extents[link.reference]
+        to_reference = units.to_pixels(units.reference_unit(reference.width, reference.height))
+        homography = to_query @ _unfolded(link.homography, corners, link.subject.polygon)
+        match = match_of(reference, homography, link.inliers, evidence.confidence(link.evidence))
+        via = None if result.lender is None else self._pack.reference(result.lender).name
+        outline = tuple((x, y) for x, y in units.project(to_reference, link.subject.polygon).tolist())
+        return Appearance(match, link.reference, outline, via, split_name(reference.name)[1])
+
+
+def _unfolded(homography: Array, corners: Array, shared: Array) -> Array:
+    """A chain of homographies may put a far corner behind the camera. Then the affine map of the shared part serves."""
+    depths = corners @ homography[2, :2] + homography[2, 2]
+    if depths.min() > 0.05 * depths.max():
+        return homography
+    affine = np.linalg.lstsq(np.column_stack([shared, np.ones(len(shared))]), units.project(homography, shared))[0]
+    return np.vstack([affine.T, [0, 0, 1]])
+
+
+def merge_moments(ranked: list[Appearance]) -> list[Appearance]:
+    """Neighbouring key frames of a film become one appearance, in the place of the best of them."""
+    merged = {rank: each for rank, each in enumerate(ranked) if each.span is None}
+    frames = sorted(
+        (each.match.item, split_name(each.match.reference)[0], each.span, rank)
+        for rank, each in enumerate(ranked)
+        if each.span
+    )
+    runs: list[tuple[tuple[str, str], Span, int]] = []
+    for item, film, span, rank in frames:
+        if runs and runs[-1][0] == (item, film) and span.start - runs[-1][1].end <= GAP_SECONDS:
+            _, earlier, best = runs.pop()
+            span, rank = Span(earlier.start, span.end), min(rank, best)
+        runs.append(((item, film), span, rank))
+    merged |= {rank: dataclasses.replace(ranked[rank], span=span) for _, span, rank in runs}
+    return [merged[rank] for rank in sorted(merged)]

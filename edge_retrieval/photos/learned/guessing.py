@@ -1,0 +1,60 @@
+"""When nothing verifies: ask what the picture looks like, check those references too, and rank what is left."""
+
+import math
+from collections.abc import Iterable
+
+from edge_retrieval.errors import InputError, PackError
+from edge_retrieval.photos.answers import Guess
+from edge_retrieval.photos.learned.codes import LEARNED, CodeIndex, ModelPath
+from edge_retrieval.photos.pack import PhotoPack
+from edge_retrieval.photos.poses import Pose
+from edge_retrieval.photos.scene import Scene
+from edge_retrieval.storage.memory import MB, Budget
+
+# References that the codes put forward for verification, and items that are named as similar.
+CANDIDATES, SIMILAR = 4, 5
+# What each doubling of a failed pose's score adds to its reference's likeness, from this score on.
+POSE_WORTH, FAINT_SCORE = 0.1, 2.0
+# Room that the search itself needs beside the network.
+WORKING_BYTES = 24 * MB
+
+
+class Guesser:
+    def __init__(self, pack: PhotoPack, budget: Budget, model: ModelPath | None) -> None:
+        self._pack, self._budget, self._index = pack, budget, CodeIndex(pack, model)
+        if budget.mb is not None:
+            # Loaded now, it is counted by all that sizes itself to the budget later.
+            budget.require(self._index.network.bytes_to_load + WORKING_BYTES, f"{pack.reader.path}: its network")
+            self._index.network.load(budget)
+
+    @classmethod
+    def open(cls, pack: PhotoPack, budget: Budget, model: ModelPath | None) -> tuple["Guesser | None", str | None]:
+        """A pack still finds without its network. If that is missing or too large, the second result says so."""
+        if model is None and LEARNED not in pack.reader.meta:
+            return None, None
+        try:
+            return cls(pack, budget, model), None
+        except InputError as error:
+            if model is not None or isinstance(error, PackError):
+                raise
+            return None, f"no guesses by likeness: {error}"
+
+    def likeness(self, scene: Scene) -> dict[int, float]:
+        """Of the likest references, likest first."""
+        return self._index.like(scene.glance_rgb, self._budget)
+
+    def similar(self, likeness: dict[int, float], poses: Iterable[Pose]) -> tuple[Guess, ...]:
+        """The network sees the whole and the features see lettering, so they seldom fail together."""
+        scores: dict[int, float] = {}
+        for pose in poses:
+            scores[pose.reference] = max(scores.get(pose.reference, 0), pose.score)
+        unlisted = min(likeness.values(), default=0.0)
+
+        def merit(number: int) -> float:
+            return likeness.get(number, unlisted) + POSE_WORTH * math.log2(max(1, scores.get(number, 0) / FAINT_SCORE))
+
+        best_views: dict[int, int] = {}
+        for number in sorted(likeness.keys() | scores.keys(), key=merit, reverse=True):
+            best_views.setdefault(int(self._pack.item_of[number]), number)
+        references = map(self._pack.reference, list(best_views.values())[:SIMILAR])
+        return tuple(Guess(reference.item, reference.name) for reference in references)

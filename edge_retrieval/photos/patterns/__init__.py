@@ -1,0 +1,1 @@
+"""Targets whose keypoints all look alike, known by how their marks are arranged."""

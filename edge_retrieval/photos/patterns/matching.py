@@ -1,0 +1,124 @@
+"""Find the patterns that a picture shows: marks, quads, look up, grow a pose, verify."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_retrieval.native import Array
+from edge_retrieval.photos.pack import PhotoPack
+from edge_retrieval.photos.patterns import growth_kernels as kernels
+from edge_retrieval.photos.patterns.index import PatternIndex, QuadHits
+from edge_retrieval.photos.patterns.marks import SAME_PLACE, Marks, nearest_neighbours, query_marks
+from edge_retrieval.photos.scene import Scene
+from edge_retrieval.photos.units import project
+
+# A set of marks is searched if it has this many. More are the letters of a page, whose words a coarser set holds.
+QUERY_MARKS = range(16, 2500)
+# Hits that are grown for one set of marks, and how many may fail for one pattern. More finds fainter ones, slowly.
+SEEDS, FAILURES = 24, 4
+VOTE_SLOTS = 1 << 20
+# In a reference's units: no mark may be further off than this, however lonely it is.
+MOST_TOLERANCE = 3.5
+# Chance is measured by moving the pose by this many steps from a mark to its neighbour, and is at least this share.
+DECOYS, LEAST_CHANCE = 8, 0.04
+# The natural logarithm of the odds against chance that a match needs.
+ACCEPT_LOG_ODDS = 25.0
+# Of the marks in view, this share must be found; and this share of those next to a found one. Something that hides a
+# sheet takes whole neighbourhoods, while a sheet that merely shares marks with it lacks them here and there.
+LEAST_SHARE, LEAST_LOCAL_SHARE = 0.3, 0.55
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A verified pattern."""
+
+    reference: int
+    homography: Array  # 3×3, between units
+    seen: frozenset[int]  # the query's marks that it explains
+    log_odds: float
+
+
+class _Sheet:
+    """A stored pattern, ready to be compared."""
+
+    def __init__(self, xy: Array) -> None:
+        self.xy = xy
+        self.neighbours, spacings = nearest_neighbours(xy)
+        self.tolerances = np.minimum(SAME_PLACE * spacings, MOST_TOLERANCE)
+
+    def partners(self, query: Array, homography: Array, shift: Array | float = 0) -> Array:
+        partners = np.empty(len(self.xy), np.int32)
+        kernels.find_partners(self.xy + shift, self.tolerances, query, homography.ravel(), partners)
+        return partners
+
+
+class PatternMatcher:
+    def __init__(self, pack: PhotoPack, index: PatternIndex) -> None:
+        self._pack, self._index = pack, index
+
+    def attempts(self, scene: Scene) -> Iterator[list[Sighting]]:
+        """What each set of the scene's marks shows, best first. The caller stops when it has an answer, or no time."""
+        for marks in query_marks(scene.picture, scene.unit, self._index.inks):
+            if len(marks) in QUERY_MARKS:
+                yield sorted(self._sightings(marks, scene.frame), key=lambda sighting: -len(sighting.seen))
+
+    def _sightings(self, marks: Marks, frame: tuple[float, float]) -> Iterator[Sighting]:
+        hits = self._index.look_up(marks)
+        scores, failures, sheets = _scores(hits), Counter[int](), dict[int, _Sheet]()
+        for _ in range(SEEDS):
+            if not scores.any():
+                return
+            seed = int(scores.argmax())
+            number = int(hits.patterns[seed])
+            if number not in sheets:
+                sheets[number] = _Sheet(self._index.pattern(number).xy)
+            sheet, reference, homography = sheets[number], int(self._index.references[number]), np.empty((3, 3))
+            quads, extent = (hits.stored[seed], hits.seen[seed]), self._pack.extents[reference]
+            grown = kernels.grow_pose(sheet.xy, sheet.tolerances, marks.xy, *quads, extent, homography.ravel())
+            sighting = _verify(reference, sheet, homography, marks.xy, frame) if grown else None
+            failures[number] += sighting is None
+            # Other hits on the same marks would only grow into the same pose.
+            spent = np.zeros(len(marks), bool)
+            spent[list(sighting.seen) if sighting else hits.seen[seed]] = True
+            same = np.flatnonzero(hits.patterns == number)
+            scores[same if failures[number] >= FAILURES else same[spent[hits.seen[same]].sum(axis=1) >= 2]] = 0
+            scores[seed] = 0
+            if sighting:
+                yield sighting
+
+
+def _scores(hits: QuadHits) -> Array:
+    scores = np.empty(len(hits.patterns), np.int32)
+    kernels.score_hits(hits.patterns, hits.stored, hits.seen, np.zeros(VOTE_SLOTS, np.uint8), scores)
+    return scores
+
+
+def _verify(
+    reference: int, sheet: _Sheet, homography: Array, query: Array, frame: tuple[float, float]
+) -> Sighting | None:
+    """Could this many marks agree by chance? Lines of print and grids agree with much, so chance is measured."""
+    placed = project(homography, sheet.xy)
+    in_view = ((placed > 0) & (placed < frame)).all(axis=1)
+    partners = sheet.partners(query, homography)
+    found, seen = partners >= 0, frozenset(partners[partners >= 0].tolist())
+    # The seed's four marks agree by construction.
+    tried, agreed = int(in_view.sum()) - 4, len(seen) - 4
+    if agreed <= 0 or agreed < LEAST_SHARE * tried or found[sheet.neighbours[found]].mean() < LEAST_LOCAL_SHARE:
+        return None
+    steps = (sheet.xy[sheet.neighbours] - sheet.xy)[:: math.ceil(len(sheet.xy) / DECOYS)]
+    decoyed = max(int((sheet.partners(query, homography, step) >= 0).sum()) for step in steps) - 1
+    tried = max(tried, agreed)
+    log_odds = _log_odds(agreed, tried, max(LEAST_CHANCE, decoyed / tried))
+    return Sighting(reference, homography, seen, log_odds) if log_odds >= ACCEPT_LOG_ODDS else None
+
+
+def _log_odds(agreed: int, tried: int, chance: float) -> float:
+    """How much likelier this many successes are at their own rate than at that of chance."""
+    rate = agreed / tried
+    if rate <= chance:
+        return 0.0
+    missed = (tried - agreed) * math.log((1 - rate) / (1 - chance)) if agreed < tried else 0.0
+    return agreed * math.log(rate / chance) + missed
