@@ -12,7 +12,7 @@ EARTH_RADIUS_M = 6_371_008.8
 COMPASS_POINTS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 # The greatest value of each, then its positive and its negative letter.
 AXES = {"latitude": (90, "N", "S"), "longitude": (180, "E", "W")}
-NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
+NUMBER = r"((?:\d+(?:\.\d*)?|\.\d+)(?:E[+-]\d+)?)"
 # 48.8584, -48.8584, 48.8584° N, N 48° 51.5' and 48°51'30.2"N.
 ANGLE = re.compile(
     rf"""([NSEW+-]?) *{NUMBER} *(?:[°º] *(?:{NUMBER} *['′’] *(?:{NUMBER} *(?:["″”]|''))?)?)? *([NSEW]?)""",

@@ -78,6 +78,7 @@ def _self_signed(hosts: Sequence[str]) -> bytes:
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
     def alternative_name(host: str) -> x509.GeneralName:
         try:
@@ -86,7 +87,7 @@ def _self_signed(hosts: Sequence[str]) -> bytes:
             return x509.DNSName(host)
 
     key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "edge-retrieval")])
+    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "edge-retrieval")])
     yesterday = datetime.datetime.now(datetime.UTC) - datetime.timedelta(1)
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
@@ -94,7 +95,7 @@ def _self_signed(hosts: Sequence[str]) -> bytes:
         .not_valid_after(yesterday + datetime.timedelta(VALID_DAYS))
         .add_extension(x509.SubjectAlternativeName([alternative_name(h) for h in hosts if h.isascii()]), critical=False)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM

@@ -16,7 +16,9 @@ class Streams:
     def tracker(self, stream: str, finder: GuideFinder) -> Tracker:
         # What was recognised in an older pack may not be in this one.
         self._trackers = {name: tracker for name, tracker in self._trackers.items() if tracker.finder is finder}
-        tracker = self._trackers[stream] = self._trackers.pop(stream, None) or Tracker(finder)
+        # Taken out and put back, so that the first is always the one that has been silent longest.
+        known = self._trackers.pop(stream, None)
+        tracker = self._trackers[stream] = known or Tracker(finder)
         if len(self._trackers) > MAX_STREAMS:
             del self._trackers[next(iter(self._trackers))]
         return tracker

@@ -48,6 +48,7 @@ def read(tmp_path):
         CLEAN.replace("\ncafé", "\ncafe\u0301"),
         CLEAN.replace("\ncafé", "\nCafé.JPG"),
         "Our town, item by item,,,\n\n" + CLEAN.replace("\n", "\n,,,,,,\n\n"),
+        CLEAN.replace("48.8584,-2.2945", "4.88584E+01,-2.2945e+00"),
         CLEAN.replace("48.8584,-2.2945", "48.8584° N,2.2945 w"),
         CLEAN.replace("48.8584,-2.2945", '"48°51\'30.24""N",2°17′40.2″W'),
     ],

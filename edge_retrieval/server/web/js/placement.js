@@ -1,9 +1,9 @@
 // Captions go beside their points, inside the screen and off one another.
 
 const GAP = 5;
-// Where a caption may go, in steps from its point. A name for a whole area tries its middle first.
+// Where a caption may go, in steps from its point. The name of a whole area tries its middle first, and may stray.
 const BESIDE = [[0, -1], [0, 1], [1, 0], [-1, 0]];
-const ON_TOP = [[0, 0], ...BESIDE];
+const AROUND = [[0, 0], ...[1, 2, 3, 4].flatMap((steps) => BESIDE.map(([across, down]) => [across, steps * down]))];
 
 /**
  * Each pin has x, y, radius, its caption's width and height, and the `side` that it last had. Gives each the `side`
@@ -14,7 +14,7 @@ export function placeCaptions(pins, screen, obstacles) {
   const taken = [...obstacles, ...marks];
   for (const pin of pins) {
     // Keeping to the last side stops captions from hopping as the camera shakes.
-    const sides = [...(pin.side ? [pin.side] : []), ...(pin.radius ? BESIDE : ON_TOP)];
+    const sides = [...(pin.side ? [pin.side] : []), ...(pin.radius ? BESIDE : AROUND)];
     pin.side = sides.find((side) => {
       const wanted = captionBox(pin, side, screen);
       return holds(screen, wanted) && !taken.some((other) => overlap(other, wanted));
