@@ -49,4 +49,7 @@ def remove(path: str) -> None:
 
 
 def same_file(first: str, second: str) -> bool:
-    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+    try:
+        return os.path.samefile(first, second)
+    except OSError:
+        return False

@@ -15,7 +15,7 @@ from edge_retrieval.sky.pack import PACK_VARIABLE, SkyPack, default_pack_path
 # A file is ours if it starts with this.
 SCRIPT_HEAD = "#!/bin/sh\n# A stand-in, written by `edge-retrieval compat install`.\n"
 # MountWizzard4 offers a solver only if its index folder has files with such names. Nothing reads them.
-INDEX_FOLDER, PLACEHOLDERS = "index", ("placeholder.fits", "d50_placeholder.1476")
+INDEX_FOLDER, PLACEHOLDERS = "edge-retrieval-index", ("placeholder.fits", "d50_placeholder.1476")
 
 
 def install(folder: Path, pack: str | None = None) -> None:
@@ -35,14 +35,17 @@ def install(folder: Path, pack: str | None = None) -> None:
 def advice(folder: Path) -> str:
     return f"""Installed {", ".join(PROGRAMS)} in {folder}
 
-Ekos             Solver options > External & Online Programs: solve-field {folder}/solve-field,
-                 wcsinfo {folder}/wcsinfo, ASTAP {folder}/astap; solving method Local Astrometry or Local ASTAP
-Siril            Preferences > Miscellaneous: the local Astrometry.net folder is {folder}
-MountWizzard4    Plate solve: application path {folder}, index path {folder / INDEX_FOLDER}
-panoptes-utils, eFinder, PhotoPolarAlign and scripts
-                 export PATH={shlex.quote(str(folder))}:"$PATH"
-N.I.N.A., astroquery
-                 run `edge-retrieval serve`, and give its address as that of the Astrometry.net API"""
+Ekos            In Align's options, choose local Astrometry.net or ASTAP, and set the external programs:
+                  {folder}/solve-field
+                  {folder}/wcsinfo
+                  {folder}/astap
+Siril           In the preferences, set the folder of the local Astrometry.net to {folder}
+MountWizzard4   For either solver, set the application's folder to {folder}
+                and the index folder to {folder / INDEX_FOLDER}
+eFinder, panoptes-utils, PhotoPolarAlign and scripts
+                export PATH={shlex.quote(str(folder))}:"$PATH"
+N.I.N.A. and astroquery
+                Run `edge-retrieval serve`, and give its address as that of the Astrometry.net API."""
 
 
 def _is_ours(path: Path) -> bool:
@@ -54,18 +57,24 @@ def _is_ours(path: Path) -> bool:
 
 def _script(name: str, pack: str | None) -> str:
     if getattr(sys, "frozen", False):
-        variables, command = {}, [_bundle_program()]
+        lines, command = [], [_bundle_program()]
     else:
         # A caller with a Python of its own must not lend it to us, nor, hence -P, may a file beside the pictures.
-        variables = {"PYTHONHOME": "", "PYTHONPATH": str(Path(edge_retrieval.__file__).parents[1])}
+        lines = ["unset PYTHONHOME", _export("PYTHONPATH", Path(edge_retrieval.__file__).parents[1])]
         command = [sys.executable, "-P", "-m", "edge_retrieval"]
-    # The cache folder is named rather than the pack in it, so that an upgrade or a cleaned cache only costs a rebuild.
     if not pack:
-        variables["XDG_CACHE_HOME"] = str(default_pack_path().absolute().parents[1])
+        # The cache is named rather than the pack in it, so that an upgrade or a cleaning only costs a rebuild.
+        # Another user, who cannot read it, has a cache of their own.
+        folder = default_pack_path().absolute().parent
+        lines.append(f"[ -r {shlex.quote(str(folder))} ] && {_export('XDG_CACHE_HOME', folder.parent)}")
     elif not _comes_with_bundle(pack):
-        variables[PACK_VARIABLE] = os.path.abspath(pack)
-    exports = "".join(f"export {variable}={shlex.quote(value)}\n" for variable, value in variables.items())
-    return f'{SCRIPT_HEAD}{exports}exec {shlex.join([*command, "compat", "run", name])} "$@"\n'
+        lines.append(_export(PACK_VARIABLE, Path(pack).absolute()))
+    lines.append(f'exec {shlex.join([*command, "compat", "run", name])} "$@"')
+    return SCRIPT_HEAD + "".join(f"{line}\n" for line in lines)
+
+
+def _export(variable: str, path: Path) -> str:
+    return f"export {variable}={shlex.quote(str(path))}"
 
 
 def _bundle_program() -> str:

@@ -27,5 +27,9 @@ def run_program(name: str, argv: Sequence[str]) -> int:
     except BrokenPipeError:
         raise
     except (InputError, OSError) as error:
-        print(f"{name}: {one_line(error)}", file=sys.stderr)
-        return BAD_INPUT
+        return complain(name, error)
+
+
+def complain(name: str, error: Exception) -> int:
+    print(f"{name}: {one_line(error)}", file=sys.stderr, flush=True)
+    return BAD_INPUT

@@ -1,6 +1,5 @@
 """Pictures as a capture program writes them into a folder. It is polled, because a network share sends no events."""
 
-import contextlib
 import os
 import stat
 import time
@@ -89,12 +88,7 @@ class Arrivals:
         if self._is_folder:
             names = (name for name in os.listdir(self._path) if not name.startswith("."))
             paths = [os.path.join(self._path, name) for name in names if not name.lower().endswith(UNFINISHED_SUFFIXES)]
-        for path in paths:
-            # A file may be renamed or deleted at any moment.
-            with contextlib.suppress(OSError):
-                status = os.stat(path)
-                if stat.S_ISREG(status.st_mode):
-                    yield path, Version(status.st_mtime_ns, status.st_size, status.st_ino)
+        return ((path, version) for path in paths if (version := _version_of(path)))
 
     def _open_whole(self, path: str) -> Picture | None:
         """A writer can pause for any time, so a file is whole only if it decodes. If it grows, it is tried again."""
@@ -109,4 +103,14 @@ class Arrivals:
             # The traceback would keep the pixels alive.
             file.fault = InputError(str(error))
             return None
-        return picture
+        # If it changed while it was read, it will be given as that later version.
+        return picture if _version_of(path) == file.version else None
+
+
+def _version_of(path: str) -> Version | None:
+    """None for what is no file, or is one no longer."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return Version(status.st_mtime_ns, status.st_size, status.st_ino) if stat.S_ISREG(status.st_mode) else None

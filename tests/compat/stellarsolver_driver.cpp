@@ -30,7 +30,7 @@ int main(int argc, char **argv) {
     paths.wcsPath = programs + "/wcsinfo";
     paths.astapBinaryPath = programs + "/astap";
     solver.setExternalFilePaths(paths);
-    solver.setIndexFolderPaths({programs + "/index"});
+    solver.setIndexFolderPaths({programs + "/edge-retrieval-index"});
     Parameters parameters;
     parameters.multiAlgorithm = mode == "parallel" ? MULTI_SCALES : NOT_MULTI;
     solver.setParameters(parameters);

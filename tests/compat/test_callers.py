@@ -2,11 +2,13 @@
 
 import re
 import subprocess
+import time
 
 import numpy as np
 import pytest
 from astropy.io import fits
 
+from edge_retrieval.compat.install import INDEX_FOLDER
 from tests.compat.scenes import HEIGHT, WIDTH, arcsec_between, astropy_wcs, cloud, key_values, names_in, scene
 
 EKOS = (
@@ -57,6 +59,19 @@ def test_ekos_through_solve_field(call, tmp_path, arguments):
     header = fits.getheader(tmp_path / "B.wcs")
     assert (header["CRPIX1"], header["CRPIX2"]) == (320.5, 240.5)
     assert sky.error_px(header) < 0.4
+
+
+def test_ekos_s_parallel_solvers_leave_the_first_one_s_answer_whole(stand_ins, tmp_path):
+    sky = scene()
+    sky.save_table(tmp_path / "B.xyls", ("X_IMAGE", "Y_IMAGE", "MAG_AUTO"))
+    lines = [f"{EKOS} --depth {first}-{first + 10} {EKOS_TABLE}".split()[1:] for first in (1, 11, 21)]
+    solvers = [subprocess.Popen([stand_ins / "solve-field", *line], cwd=tmp_path) for line in lines]
+    while all(solver.poll() is None for solver in solvers):
+        time.sleep(0.005)
+    (tmp_path / "B.cancel").touch()
+    assert sky.error_px(fits.getheader(tmp_path / "B.wcs")) < 0.1
+    assert [solver.wait() for solver in solvers] == [0, 0, 0]
+    assert sky.error_px(fits.getheader(tmp_path / "B.wcs")) < 0.1
 
 
 @pytest.mark.parametrize(("options", "order"), [("-u arcsecperpix -L 50 -H 60 -l 10 -t 3", 3), ("-T", None)])
@@ -138,7 +153,7 @@ def test_panoptes_utils(call, tmp_path):
 
 
 def test_mountwizzard_through_solve_field(call, tmp_path, stand_ins):
-    assert list((stand_ins / "index").glob("*.fits"))
+    assert list((stand_ins / INDEX_FOLDER).glob("*.fits"))
     sky = scene()
     sky.save(tmp_path / "image.fits")
     assert call("image2xy -O -o temp.xy image.fits").returncode == 0
@@ -202,7 +217,7 @@ def test_ekos_through_astap(call, tmp_path, mirrored):
 
 
 def test_mountwizzard_through_astap(call, tmp_path, stand_ins):
-    assert list((stand_ins / "index").glob("d50*.1476"))
+    assert list((stand_ins / INDEX_FOLDER).glob("d50*.1476"))
     sky = scene()
     sky.save(tmp_path / "image.fits", fits.Header({"RA": 83.0, "DEC": -2.0, "FOCALLEN": 16.0, "XPIXSZ": 4.4}))
     assert call("astap -f image.fits -o temp -wcs -r 20 -t 0.005 -z 0 -d /nowhere").returncode == 0

@@ -125,10 +125,12 @@ def test_annotations_lie_on_their_stars(client, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("head", "row"), [("# x y\n", "{} {}\n"), ("\ufeff", "{},{},9\r\n"), ("Stars\n\nX;Y\n", "{};{}\r\n")]
+    ("head", "row"),
+    [("# x y\n", "{} {}\n"), ("\ufeff", "{},{},9\r\n"), ("Stars\n\nX;Y\n", "{};{}\r\n"), ("", "{};{}\n")],
 )
 def test_a_list_may_be_text_and_counts_from_one(client, head, row):
     text = head + "".join(row.format(*star) for star in scene().xy)
+    text = text.replace(".", ",") if ";" in row else text
     assert scene().error_px(client.wcs(client.upload(text.encode(), tweak_order=0))) < 0.1
 
 
@@ -156,13 +158,12 @@ def test_a_bad_file_is_a_failed_job_that_says_why(client, content, cause):
         ({"x": [[1]], "y": [[1]]}, "same length"),
         ({"x": [1e300], "y": [1]}, "cannot be"),
         ({"x": [1], "y": [1], "radius": "wide"}, "radius"),
-        ({"x": [1], "y": [1], "scale_units": []}, None),
         ({"x": [1], "y": [1], "scale_units": "parsec"}, "parsec"),
     ],
 )
 def test_a_mistake_is_an_error_reply(client, options, cause):
     reply = client.post("/api/url_upload", {"session": client.session, **options})
-    assert reply["status"] == "success" if cause is None else cause in reply["errormessage"]
+    assert (reply["status"], cause in reply["errormessage"]) == ("error", True)
 
 
 def test_no_url_is_fetched(client):

@@ -186,8 +186,13 @@ def test_earlier_outputs_are_kept_unless_a_flag_says_otherwise(run, picture):
     picture.with_suffix(".wcs").write_text("mine")
     for flags, line in (("", "Output file already exists"), ("-O -J", "Solved file exists")):
         result = run(f"solve-field {flags} p.png")
-        assert (result.returncode, result.stdout.startswith(line)) == (0, True)
+        assert (result.returncode, f"\n{line}" in result.stdout) == (0, True)
     assert picture.with_suffix(".wcs").read_text() == "mine"
+
+
+def test_a_bad_input_does_not_stop_the_next(run, picture):
+    result = run("solve-field missing.png p.png")
+    assert (result.returncode, "missing.png" in result.stderr, os.path.exists("p.wcs")) == (255, True, True)
 
 
 def test_an_input_is_never_an_output(run, tmp_path):

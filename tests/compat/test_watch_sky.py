@@ -51,7 +51,7 @@ def test_files_that_appear_move_the_telescope_and_a_sync_can_be_kept(stand_ins, 
         (host, port), (_, desktop_port) = announced(process), announced(process)
         assert (host, ask(port, ":GR#:GD#")) == ("127.0.0.1", "00:00:00#+00*00'00#")
         for number, sky in enumerate([scene(ra=37, dec=89.3), scene(), cloud()]):
-            sky.save(tmp_path / f"{number}.png")
+            sky.save(tmp_path / ".writing.png").rename(tmp_path / f"{number}.png")
             assert json.loads(process.stdout.readline())["found"] == bool(len(sky.xy))
             position = read_position(ask(port, ":GR#") + ask(port, ":GD#"))
             assert arcsec_between(position, of_date(sky.view.ra, sky.view.dec)) < 15
@@ -59,7 +59,7 @@ def test_files_that_appear_move_the_telescope_and_a_sync_can_be_kept(stand_ins, 
             length, kind, _, ra, dec, status = struct.unpack("<HHqIii", desktop.recv(24, socket.MSG_WAITALL))
         assert (length, kind, status) == (24, 0, 0)
         assert scene().is_centre(ra / 0x80000000 * 180, dec / 0x40000000 * 90)
-        scene().save(tmp_path / "again.png")
+        scene().save(tmp_path / ".writing.png").rename(tmp_path / "again.png")
         process.stdout.readline()
         assert ask(port, "\x06" + "".join(target_commands(84.5, -1)) + ":CM#") == "A11Coordinates matched#"
         eyepiece = process.stderr.readline().split()[-1]

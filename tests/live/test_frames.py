@@ -119,6 +119,21 @@ def test_one_file_that_is_written_again_is_given_again(tmp_path):
     assert next(frames).picture.width == 20
 
 
+def test_a_file_that_changes_while_it_is_read_is_given_as_it_ends_up(tmp_path, monkeypatch):
+    (capture := tmp_path / "capture.jpg").write_bytes(encoded("JPEG", 10))
+    rewrites, open_picture = [encoded("JPEG", 20)], folder.open_picture
+
+    def open_then_rewrite(*args):
+        picture = open_picture(*args)
+        picture.grey(folder.TRIAL_SHRINK)
+        if rewrites:
+            capture.write_bytes(rewrites.pop())
+        return picture
+
+    monkeypatch.setattr(folder, "open_picture", open_then_rewrite)
+    assert next(open_frames(str(tmp_path))).picture.width == 20
+
+
 def test_a_picture_that_stays_damaged_is_reported_once(tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "PATIENCE_SECONDS", 0)
     (tmp_path / "bad.jpg").write_bytes(encoded("JPEG")[:2000])

@@ -7,7 +7,8 @@ from edge_retrieval import __version__
 from edge_retrieval.compat import files
 from edge_retrieval.compat.astrometry.flags import Flags
 from edge_retrieval.compat.astrometry.outputs import Outputs
-from edge_retrieval.errors import one_line
+from edge_retrieval.compat.programs import complain
+from edge_retrieval.errors import InputError, one_line
 
 # The release whose interface this is. Siril chooses its flags by the number.
 VERSION = "0.93"
@@ -49,28 +50,31 @@ def main(argv: Sequence[str]) -> int:
         return 0
     if "--overwrite" in flags and (cancel := flags.get("--cancel")) and cancel not in flags.files:
         files.remove(cancel)
-    inputs = [(source, Outputs.of(source, flags)) for source in flags.files]
-    inputs = [(source, outputs) for source, outputs in inputs if _make_way(outputs, flags)]
-    flags.refuse(UNSUPPORTED)
-    if not inputs:
-        return 0
-    # Imported only now. Ekos starts several runs that share their outputs, and all must have cleared them before the
-    # first one writes.
-    from edge_retrieval.compat.astrometry.solve_field_run import solve_each
-
-    solve_each(inputs, flags)
-    return 0
+    status = 0
+    for number, source in enumerate(flags.files, 1):
+        # eFinder takes "solved" anywhere on stdout for success, so no path or reason goes there with a failure.
+        print(f"Reading input file {number} of {len(flags.files)}...", flush=True)
+        try:
+            _process(source, flags)
+        except InputError as error:
+            status = complain("solve-field", error)
+    return status
 
 
-def _make_way(outputs: Outputs, flags: Flags) -> bool:
-    """Deal with what an earlier run left, and say whether the input is to be solved."""
+def _process(source: str, flags: Flags) -> None:
+    outputs = Outputs.of(source, flags)
     if "--skip-solved" in flags and os.path.isfile(mark := outputs.paths.get("--solved", "")):
         print(f"Solved file exists: {one_line(mark)}; skipping this input file.")
-        return False
-    if "--overwrite" in flags:
+        return
+    if "--overwrite" in flags or "--continue" in flags:
         outputs.remove()
-    elif "--continue" not in flags and (existing := outputs.existing()):
+    elif existing := outputs.existing():
         print(f'Output file already exists: "{one_line(existing[0])}".')
         print("This input is skipped; --overwrite replaces the files of an earlier run.")
-        return False
-    return True
+        return
+    flags.refuse(UNSUPPORTED)
+    # Imported only now. Ekos starts several runs that share their outputs, and all must have cleared them before the
+    # first one writes.
+    from edge_retrieval.compat.astrometry.solve_field_run import solve
+
+    solve(source, outputs, flags)

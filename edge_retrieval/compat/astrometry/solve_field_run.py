@@ -1,10 +1,10 @@
-"""Solve the inputs of `solve-field`, write their files, and print the lines that callers look for."""
+"""Solve one input of `solve-field`, write its files, and print the lines that callers look for."""
 
 import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from edge_retrieval.answers import NoMatch
 from edge_retrieval.compat.astrometry.calibration import Calibration, star_list_file
@@ -21,28 +21,21 @@ from edge_retrieval.sky.solver import Solver
 PARITIES = {"pos": True, "neg": False, None: None}
 
 
-def solve_each(inputs: Sequence[tuple[str, Outputs]], flags: Flags) -> None:
+def solve(source: str, outputs: Outputs, flags: Flags) -> None:
     request, solver = _request(flags), Solver()
+    field = open_field(source, request, solver.budget)
     if folder := flags.get("--dir"):
         os.makedirs(folder, exist_ok=True)
-    for number, (source, outputs) in enumerate(inputs, 1):
-        # eFinder takes "solved" anywhere on stdout for success, so no path or reason goes there unless it is one.
-        print(f"Reading input file {number} of {len(inputs)}...", flush=True)
-        try:
-            field = open_field(source, request, solver.budget)
-            answer = field.solve(solver, cancelled=_stop_condition(flags))
-            if isinstance(answer, Calibration):
-                _write(answer, field, outputs)
-        except BaseException:
-            outputs.remove()
-            raise
-        if isinstance(answer, NoMatch):
-            _report_failure(answer, field, outputs, flags)
-            continue
-        print(f"Field 1: solved with index {one_line(os.path.basename(solver.pack.reader.path))}.")
-        print(f"Field: {one_line(source)}", *answer.summary(), sep="\n")
-        if "--no-plots" not in flags:
-            print("Your field contains:", *_contents(answer.solution), sep="\n  ")
+    answer = field.solve(solver, cancelled=_stop_condition(flags))
+    if isinstance(answer, NoMatch):
+        _report_failure(answer, field, outputs, flags)
+        return
+    # Siril opens the files as soon as it reads the summary.
+    _write(answer, field, outputs)
+    print(f"Field 1: solved with index {one_line(os.path.basename(solver.pack.reader.path))}.")
+    print(f"Field: {one_line(source)}", *answer.summary(), sep="\n")
+    if "--no-plots" not in flags:
+        print("Your field contains:", *_contents(answer.solution), sep="\n  ")
 
 
 def _request(flags: Flags) -> Request:
@@ -103,8 +96,6 @@ def _write(calibration: Calibration, field: Field, outputs: Outputs) -> None:
 
 
 def _report_failure(answer: NoMatch, field: Field, outputs: Outputs, flags: Flags) -> None:
-    if "--overwrite" not in flags:
-        outputs.remove()
     if paths := [outputs.paths[flag] for flag in STAR_LISTS if flag in outputs.paths]:
         star_list = star_list_file(field.stars())
         for path in paths:

@@ -85,11 +85,16 @@ def uploaded_field(form: Form, request: Request, budget: Budget) -> Iterator[Fie
 def _text_field(data: bytes, path: str, request: Request) -> Field:
     """Bare rows of x and y, brightest first; or a CSV file whose header names them."""
     lines = [line.partition("#")[0] for line in io.StringIO(data.decode("utf-8-sig", "replace"), None)]
-    rows = [line.replace(",", " ").split() for line in lines if line.strip()]
+    rows = [_cells(line) for line in lines if _cells(line)]
     with contextlib.suppress(ValueError):
         return list_field(np.array([(float(x), float(y)) for x, y, *_ in rows]).reshape(-1, 2), None, request)
     try:
         table = read_star_table(path)
     except InputError as error:
-        raise InputError(f"{error}, and is no picture") from None
+        raise InputError(f"no picture, and no list of stars: {error}") from None
     return list_field(table.xy, table.flux, request)
+
+
+def _cells(line: str) -> list[str]:
+    """Beside semicolons or tabs, a comma is a decimal one."""
+    return line.replace(",", "." if ";" in line or "\t" in line else " ").replace(";", " ").split()
