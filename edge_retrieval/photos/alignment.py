@@ -104,6 +104,7 @@ class Alignment:
     seen: Array  # (patches, 2): their centres in the query
     agreement: Array  # from 0 to 1
     likeness: Array  # their correlation where the pose, before refinement, put them
+    peaks: Array  # their correlation where they fit best
     moved: float  # how far the refinement moved the agreeing patches, in working pixels
     support: float  # how many patches agree
 
@@ -138,8 +139,8 @@ def align(
     pairs = np.hstack([centres, seen], dtype=np.float32)
     width, height = extent.tolist()
     moved = pose_kernels.refine_homography(pairs, quality, RESIDUAL * pixel, width, height, refined.ravel(), agreement)
-    likeness = patches[:, kernels.IN_PLACE]
-    return Alignment(refined, window, usable, seen, agreement, likeness, moved / pixel, float(agreement.sum()))
+    likeness, peaks = patches[:, kernels.IN_PLACE], patches[:, kernels.PEAK]
+    return Alignment(refined, window, usable, seen, agreement, likeness, peaks, moved / pixel, float(agreement.sum()))
 
 
 def _ramp(values: Array, low: float, high: float) -> Array:

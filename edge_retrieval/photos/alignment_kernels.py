@@ -164,7 +164,9 @@ def colour_distance(reference: U8_2D, query: U8_2D, weights: F32_1D) -> float:
             gap = math.sqrt(u * u + v * v)
             # Glare and backdrops make a colour meet a grey, but only another print makes it meet another colour.
             weaker = math.sqrt(min(own_square, seen_square))
-            error = max(0, gap - HUE_DRIFT * depth * math.sqrt(own_square)) ** 2 * (0.25 + 2 * weaker / (weaker + 0.2))
+            expected = depth * math.sqrt(own_square)
+            excess = max(0, gap - HUE_DRIFT * expected) / (1 + expected**2)
+            error = excess**2 * (0.25 + 2 * weaker / (weaker + 0.2))
             pull = weights[i] / (gap + 0.1)
             pull_u, pull_v, pulls = pull_u + pull * u, pull_v + pull * v, pulls + pull
             squares, total = squares + weights[i] * error, total + weights[i]

@@ -15,9 +15,11 @@ LEAST_COLOUR = 1.5
 
 
 def colour_error(alignment: Alignment, reference: Mipmap, query: Mipmap) -> float:
-    """About 0.05 for the same thing in other light, and 0.2 or more for a twin in other colours."""
+    """About 0.04 for the same thing in other light, and 0.2 or more for a twin in other colours. 0 if one is grey."""
     window = alignment.window
     own, seen = window.sample(reference, None, 0, COARSEN), window.sample(query, alignment.homography, 0, COARSEN)
+    if _is_grey(own):
+        return 0.0
     by_patch = np.zeros(len(alignment.usable))
     by_patch[alignment.usable] = alignment.agreement
     return rms_error(own, seen, sample_weights(window, by_patch))
@@ -29,12 +31,10 @@ def sample_weights(window: Window, by_patch: Array) -> Array:
 
 
 def rms_error(own: Array, seen: Array, weights: Array) -> float:
-    """Between two RGB arrays; 0 if either is grey."""
-    own, seen = own.reshape(-1, 3), seen.reshape(-1, 3)
-    if min(_colourfulness(own), _colourfulness(seen)) < LEAST_COLOUR:
-        return 0.0
-    return colour_distance(own, seen, weights)
+    """Between two RGB arrays; 0 if the query's is grey."""
+    return 0.0 if _is_grey(seen) else colour_distance(own.reshape(-1, 3), seen.reshape(-1, 3), weights)
 
 
-def _colourfulness(pixels: Array) -> float:
-    return cv2.norm(pixels[:, :2], pixels[:, 1:], cv2.NORM_L1) / (2 * len(pixels))
+def _is_grey(pixels: Array) -> bool:
+    red, green, blue = cv2.split(pixels)
+    return cv2.norm(red, green, cv2.NORM_L1) + cv2.norm(green, blue, cv2.NORM_L1) < 2 * LEAST_COLOUR * red.size

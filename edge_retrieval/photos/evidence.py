@@ -9,6 +9,7 @@ import numpy as np
 
 from edge_retrieval.photos.alignment import Alignment
 from edge_retrieval.photos.poses import Pose
+from edge_retrieval.photos.settings import Settings
 
 # Lower finds more buildings seen from elsewhere, and in the end takes a neighbour of the same style for them.
 ACCEPT = 0.0
@@ -17,41 +18,46 @@ EDGE_SUPPORT = 15
 EDGE_LIKENESS, LIKENESS_WEIGHT = 0.25, 1.5
 # Inliers stop counting at a point: a shared logo has any number of them.
 EDGE_INLIERS, MOST_INLIERS, INLIER_WEIGHT = 14, 36, 0.5
+# A leaner pack gives fewer patches and inliers, true and false alike, so its edge lies lower by these powers.
+FULL_THUMBNAIL, THUMBNAIL_POWER, FULL_FEATURES, FEATURES_POWER = 144, 0.6, 2000, 0.25
 # Inliers that huddle are a logo or a word. Their spread counts in units, and as a share of the visible reference.
 FULL_SPREAD, FULL_SPREAD_SHARE, SPREAD_WEIGHT = 80, 0.25, 0.35
 # Light and cameras explain colour errors up to this.
 FREE_COLOUR_ERROR, COLOUR_WEIGHT = 0.11, 25.0
 # Where one part fits as only print does, a remainder that does not fit at all is another cover of the same series.
 # So a flat object that is more than about half hidden is given up, for the sake of not naming its sibling.
-PRINT_LIKENESS, UNLIKE, FREE_UNLIKE_SHARE, UNLIKE_WEIGHT = (0.76, 0.86), 0.25, 0.42, 10.0
+BEST_PATCHES, PRINT_FIT = 12, (0.87, 0.94)
+UNLIKE, FREE_UNLIKE_SHARE, UNLIKE_WEIGHT = 0.25, 0.48, 22.0
 # Confidence is logistic in the evidence; benchmarks/photos_calibration.py fits and tests these two.
 LOG_ODDS_AT_ZERO, LOG_ODDS_SLOPE = 3.0, 3.0
 
 
-def weigh(pose: Pose, other_inliers: float, alignment: Alignment, colour_error: float) -> float:
+def merit(pose: Pose, other_inliers: float, alignment: Alignment, settings: Settings) -> float:
     """`other_inliers` is what other views of the same item add."""
     patches = max(len(alignment.likeness), 1)
     # A sliver of a reference is easily alike by chance, so the mean is taken over at least a hundred patches.
     likeness = alignment.mean_likeness * min(1, patches / 100)
+    edge_support = EDGE_SUPPORT * min(1, settings.thumbnail_side / FULL_THUMBNAIL) ** THUMBNAIL_POWER
+    inliers = (pose.inliers + other_inliers) / min(1, settings.features / FULL_FEATURES) ** FEATURES_POWER
     spread = pose.spread + 5
     spread_share = spread / (alignment.window.cell_in_query * math.sqrt(patches))
     return (
-        math.log((alignment.support + 3) / (EDGE_SUPPORT + 3))
+        math.log((alignment.support + 3) / (edge_support + 3))
         + LIKENESS_WEIGHT * (likeness - EDGE_LIKENESS)
-        + INLIER_WEIGHT * math.log(min(pose.inliers + other_inliers, MOST_INLIERS) / EDGE_INLIERS)
+        + INLIER_WEIGHT * math.log(min(inliers, MOST_INLIERS) / EDGE_INLIERS)
         + SPREAD_WEIGHT * math.log(min(1, spread / FULL_SPREAD) * min(1, spread_share / FULL_SPREAD_SHARE))
-        - COLOUR_WEIGHT * max(0, colour_error - FREE_COLOUR_ERROR)
-        - _contradiction(alignment)
     )
 
 
-def _contradiction(alignment: Alignment) -> float:
-    if alignment.support < 1:
+def objection(alignment: Alignment, colour_error: float) -> float:
+    """What is taken from the evidence because the query looks like a twin or a sibling of the reference."""
+    if len(alignment.peaks) < BEST_PATCHES:
         return 0.0
     unlike_share = np.count_nonzero(alignment.likeness < UNLIKE) / len(alignment.likeness)
-    fit = float(alignment.agreement @ alignment.likeness) / alignment.support
-    is_print = min(max((fit - PRINT_LIKENESS[0]) / (PRINT_LIKENESS[1] - PRINT_LIKENESS[0]), 0), 1)
-    return float(UNLIKE_WEIGHT * is_print * max(0, unlike_share - FREE_UNLIKE_SHARE))
+    best_fit = float(np.sort(alignment.peaks)[-BEST_PATCHES:].sum()) / BEST_PATCHES
+    is_print = min(max((best_fit - PRINT_FIT[0]) / (PRINT_FIT[1] - PRINT_FIT[0]), 0), 1)
+    sibling = UNLIKE_WEIGHT * is_print * max(0, unlike_share - FREE_UNLIKE_SHARE)
+    return float(sibling + COLOUR_WEIGHT * max(0, colour_error - FREE_COLOUR_ERROR))
 
 
 def confidence(evidence: float) -> float:

@@ -22,6 +22,7 @@ SECOND_DIRECTION = 0.75
 BATCH = 256
 # The picture as seen from the side: (how many times narrower, along which direction in degrees). 0 is no tilt.
 TILTS = ((1, 0), *((2, turn) for turn in range(0, 180, 45)), *((3.6, turn) for turn in range(0, 180, 30)))
+MILD_TILTS, STEEP_TILTS = range(1, 5), range(5, len(TILTS))
 
 
 @dataclass(frozen=True)

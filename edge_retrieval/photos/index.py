@@ -1,6 +1,7 @@
 """The inverted file: from a query's features to the postings that resemble them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,16 +11,17 @@ from edge_retrieval.photos.features import Features
 from edge_retrieval.photos.pack import PhotoPack
 from edge_retrieval.storage.memory import MB, Budget
 
+# The two tables are by the 64-bit words of code that a posting keeps.
 # Distances run to about 384, and two strangers lie about 128 apart. Nothing beyond this is a hit.
 CUTOFF = {1: 60, 2: 68}
 # A hit is weighed against the distance at which this many items have turned up. More keeps fainter hits.
-RIVALS = {1: 24, 2: 6}
-# Neighbours kept for each feature.
-NEIGHBOURS = 32
+RIVALS = {1: 30, 2: 6}
+# Room for neighbours for each feature.
+NEIGHBOURS = 48
 # A hit this much nearer than chance weighs 1: about what a true one does.
 WEIGHT_UNIT = 16.0
 # Postings that do not fit the budget beside this much working memory are read a piece at a time instead of mapped.
-WORKING_BYTES, PIECE_BYTES = 36 * MB, MB
+WORKING_BYTES, PIECE_BYTES = 36 * MB, MB // 2
 
 
 @dataclass(frozen=True)
@@ -50,34 +52,42 @@ class InvertedFile:
         """Look each feature up in the lists of its `probes` nearest words."""
         pack, code_words = self._pack, self._pack.settings.code_words
         words = pack.vocabulary.words(features.codes, features.sure, probes)
-        distances = np.full((len(features), NEIGHBOURS), CUTOFF[code_words], np.int32)
-        places = np.zeros(distances.shape, np.uint64)
+        distances, places = (np.empty((len(features), NEIGHBOURS), dtype) for dtype in (np.uint8, np.uint64))
+        states = np.full((len(features), 3), CUTOFF[code_words], np.int32)
+        states[:, index_kernels.COUNT] = 0
+        neighbours = pack.item_of, RIVALS[code_words], distances, places, states
         # In order of word, each list is read once, and from front to back of the file.
         asked = np.sort(words.ravel().astype(np.int64) << 32 | np.arange(words.size) // words.shape[1])
-        self._scan(asked >> 32, asked & 0xFFFFFFFF, features, distances, places)
+        self._scan(asked >> 32, asked & 0xFFFFFFFF, (features.codes, features.sure, *neighbours))
         hits = [np.empty(distances.size, dtype) for dtype in (np.int32, np.uint64, np.float32)]
-        limits = CUTOFF[code_words], RIVALS[code_words], WEIGHT_UNIT
-        count = index_kernels.weigh(distances, places, pack.item_of, *limits, *hits)
+        count = index_kernels.weigh(*neighbours, WEIGHT_UNIT, *hits)
         if count < 0:
             raise pack.reader.damaged("a posting names no reference")
         return Hits(features.points, self._rarity[words[:, 0]], *(array[:count] for array in hits))
 
-    def _scan(self, words: Array, askers: Array, features: Features, distances: Array, places: Array) -> None:
-        stored, starts, lengths = self._pack.postings, self._pack.word_starts, self._lengths[words]
-        rest = features.codes, features.sure, distances, places
+    def _scan(self, words: Array, askers: Array, rest: tuple[Any, ...]) -> None:
+        stored, starts = self._pack.postings, self._pack.word_starts
+        if len(fresh := words[self._unverified[words]]):
+            stored.verify(starts[fresh], starts[fresh + 1])
+            self._unverified[fresh] = False
         if self._mapped is not None:
-            if len(fresh := words[self._unverified[words]]):
-                stored.verify(starts[fresh], starts[fresh + 1])
-                self._unverified[fresh] = False
             index_kernels.scan(self._mapped, starts[words], starts[words + 1], askers, *rest)
             return
         # Where each list would end if the distinct ones were laid end to end.
-        is_first = np.diff(words, prepend=-1) != 0
+        lengths, is_first = self._lengths[words], np.diff(words, prepend=-1) != 0
         ends = np.cumsum(lengths * is_first)
         piece = (ends - lengths) * stored.row_bytes // PIECE_BYTES
         cuts = [*np.flatnonzero(np.diff(piece, prepend=-1)).tolist(), len(words)]
         for part in map(slice, cuts, cuts[1:]):
-            distinct = words[part][is_first[part]]
-            postings = stored.gather(starts[distinct], starts[distinct + 1])
             stops = ends[part] - (ends[part.start] - lengths[part.start])
+            postings = self._read(words[part][is_first[part]], int(stops[-1]))
             index_kernels.scan(postings, stops - lengths[part], stops, askers[part], *rest)
+
+    def _read(self, words: Array, rows: int) -> Array:
+        """The lists of words that have been verified, end to end."""
+        stored = self._pack.postings
+        postings = np.empty((rows, stored.shape[1]), np.uint64)
+        offsets = stored.offset + self._pack.word_starts[words] * stored.row_bytes
+        sizes = self._lengths[words] * stored.row_bytes
+        self._pack.reader.read_into(postings.reshape(-1).view(np.uint8).data, offsets.tolist(), sizes.tolist())
+        return postings

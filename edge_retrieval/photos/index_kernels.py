@@ -10,6 +10,8 @@ from edge_retrieval.native import (
     I32_1D,
     I32_2D,
     I64_1D,
+    U8_1D,
+    U8_2D,
     U32_1D,
     U64_1D,
     U64_2D,
@@ -23,6 +25,8 @@ REFERENCE_SHIFT, TILT_SHIFT, X_SHIFT, Y_SHIFT, SCALE_SHIFT = 40, 36, 25, 14, 7
 TILT_MASK, XY_MASK, SCALE_MASK, ANGLE_MASK = 15, 2047, 127, 127
 XY_STEPS, SCALE_STEPS = 4, 12  # to a unit, and to an octave
 SMALLEST_SCALE = 0.5
+# The state of a feature's search: its neighbours so far, the distance that a new one must beat, and that of chance.
+COUNT, LIMIT, CHANCE = range(3)
 
 
 @helper
@@ -78,82 +82,83 @@ def descend(codes: U64_2D, sure: U64_2D, nodes: U64_2D, branching: int, depth: i
 
 
 @helper
-def replace_farthest(distances: I32_2D, places: U64_2D, n: int, distance: int, place: int) -> None:
-    """Row n is a heap with its farthest neighbour first."""
-    at, size = 0, distances.shape[1]
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        child += distances[n, min(child + 1, size - 1)] > distances[n, child]
-        if distances[n, child] <= distance:
+def prune(distances: U8_1D, places: U64_1D, state: I32_1D, item_of: U32_1D, rivals: int, scratch: I32_2D) -> None:
+    """Lower a feature's chance distance to where `rivals` different items have turned up, and drop what lies beyond.
+
+    `scratch` has three rows of 256 zeros, and is left so.
+    """
+    nearest_of_item, items_at, postings_at = scratch[0], scratch[1], scratch[2]
+    count, chance = state[COUNT], state[CHANCE]
+    for k in range(count):
+        # Items are told apart by a hash: a rare collision only counts two as one.
+        slot = item_of[min(reference_of(places[k]), len(item_of) - 1)] & 255
+        nearest_of_item[slot] = max(nearest_of_item[slot], 256 - distances[k])
+        postings_at[distances[k]] += 1
+    for k in range(count):
+        slot = item_of[min(reference_of(places[k]), len(item_of) - 1)] & 255
+        items_at[(256 - nearest_of_item[slot]) & 255] += nearest_of_item[slot] > 0
+        nearest_of_item[slot] = 0
+    room = len(distances) * 3 // 4
+    items = postings = 0
+    for distance in range(state[LIMIT]):
+        items, postings = items + items_at[distance], postings + postings_at[distance]
+        if items >= rivals:
+            chance = min(chance, distance)
+        if items >= rivals or postings >= room:
+            state[LIMIT] = distance
             break
-        distances[n, at], places[n, at] = distances[n, child], places[n, child]
-        at = child
-    distances[n, at], places[n, at] = distance, place
+    kept = 0
+    for k in range(count):
+        distance = distances[k]
+        items_at[distance] = postings_at[distance] = 0
+        distances[kept], places[kept] = distance, places[k]
+        kept += distance <= state[LIMIT] and kept < room
+    state[COUNT], state[CHANCE] = kept, chance
 
 
 @kernel
 def scan(
     postings: U64_2D, starts: I64_1D, stops: I64_1D, askers: I64_1D, codes: U64_2D, sure: U64_2D,
-    distances: I32_2D, places: U64_2D,
+    item_of: U32_1D, rivals: int, distances: U8_2D, places: U64_2D, states: I32_2D,
 ) -> None:  # fmt: skip
-    """Offer the postings from starts[i] to stops[i] to the heap of nearest neighbours of feature askers[i]."""
+    """Offer the postings from starts[i] to stops[i] as neighbours to feature askers[i]."""
+    scratch, is_long = np.zeros((3, 256), np.int32), postings.shape[1] == 3
     for i in range(len(askers)):
         n = askers[i]
-        low, high, sure_low, sure_high, farthest = codes[n, 0], codes[n, 1], sure[n, 0], sure[n, 1], distances[n, 0]
-        if postings.shape[1] == 2:
-            for row in range(np.uint64(starts[i]), np.uint64(stops[i])):
-                distance = 2 * word_distance(low, sure_low, postings[row, 0])
-                if distance < farthest:
-                    replace_farthest(distances, places, n, distance, postings[row, 1])
-                    farthest = distances[n, 0]
-        else:
-            for row in range(np.uint64(starts[i]), np.uint64(stops[i])):
+        low, high, sure_low, sure_high = codes[n, 0], codes[n, 1], sure[n, 0], sure[n, 1]
+        row, stop = np.uint64(starts[i]), np.uint64(stops[i])
+        while row < stop:
+            # The inner loop calls nothing, so that all it needs stays in registers.
+            count, limit = np.int64(states[n, COUNT]), states[n, LIMIT]
+            while row < stop and count < distances.shape[1]:
                 distance = word_distance(low, sure_low, postings[row, 0])
-                distance += word_distance(high, sure_high, postings[row, 1])
-                if distance < farthest:
-                    replace_farthest(distances, places, n, distance, postings[row, 2])
-                    farthest = distances[n, 0]
+                distance += word_distance(high, sure_high, postings[row, 1]) if is_long else distance
+                if distance < limit:
+                    distances[n, count], places[n, count] = distance, postings[row, postings.shape[1] - 1]
+                    count += 1
+                row += np.uint64(1)
+            states[n, COUNT] = count
+            if count == distances.shape[1]:
+                prune(distances[n], places[n], states[n], item_of, rivals, scratch)
 
 
 @kernel
 def weigh(
-    distances: I32_2D, places: U64_2D, item_of: U32_1D, cutoff: int, rivals: int, unit: float,
+    item_of: U32_1D, rivals: int, distances: U8_2D, places: U64_2D, states: I32_2D, unit: float,
     hit_features: I32_1D, hit_places: U64_1D, hit_weights: F32_1D,
 ) -> int:  # fmt: skip
     """Turn neighbours into hits, and return their number; -1 if a posting names no reference.
 
-    A hit weighs the `unit`s by which it is nearer than chance, and chance is the distance at which `rivals`
-    different items have turned up. So a window or a letter that many items share counts for little.
+    A hit weighs the `unit`s by which it is nearer than chance, so a window or letter that many share counts little.
     """
-    count = 0
-    items_at = np.empty(cutoff, np.int32)
-    # A small hash of the items that a feature has met, with the nearest distance of each.
-    nearest = np.empty(1024, np.int32)
-    for slot in range(len(nearest)):
-        nearest[slot] = cutoff
-    slots = np.empty(distances.shape[1], np.int64)
+    scratch, count = np.zeros((3, 256), np.int32), 0
     for n in range(len(distances)):
-        for k in range(len(slots)):
-            slots[k] = 0
-            if distances[n, k] < cutoff:
-                reference = reference_of(places[n, k])
-                if reference >= len(item_of):
-                    return -1
-                slots[k] = item_of[reference] & 1023
-                nearest[slots[k]] = min(nearest[slots[k]], distances[n, k])
-        for distance in range(cutoff):
-            items_at[distance] = 0
-        for k in range(len(slots)):
-            if nearest[slots[k]] < cutoff:
-                items_at[nearest[slots[k]]] += 1
-                nearest[slots[k]] = cutoff
-        chance, seen = 0, 0
-        while chance < cutoff and seen + items_at[chance] < rivals:
-            seen += items_at[chance]
-            chance += 1
-        # A heap that a few items have filled says only that chance lies somewhat beyond its farthest.
-        chance = min(chance, distances[n, 0] + int(unit))
-        for k in range(len(slots)):
+        prune(distances[n], places[n], states[n], item_of, rivals, scratch)
+        # Where a few items have filled the row, chance is only known to lie somewhat beyond it.
+        chance = min(states[n, CHANCE], states[n, LIMIT] + int(unit))
+        for k in range(states[n, COUNT]):
+            if reference_of(places[n, k]) >= len(item_of):
+                return -1
             if distances[n, k] < chance:
                 hit_features[count], hit_places[count] = n, places[n, k]
                 hit_weights[count] = (chance - distances[n, k]) / unit

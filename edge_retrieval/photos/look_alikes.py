@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edge_retrieval.photos import alignment_kernels as kernels
-from edge_retrieval.photos import colours
+from edge_retrieval.photos import colours, evidence
 from edge_retrieval.photos.alignment import Window
 from edge_retrieval.photos.scene import Scene
 from edge_retrieval.photos.units import project
@@ -42,7 +42,7 @@ def settle(sightings: list[Sighting], scene: Scene) -> list[Claim]:
     for sighting in sorted(sightings, key=lambda each: -each.evidence):
         claim = next((claim for claim in claims if _same_object(claim.best, sighting)), None)
         if claim is None:
-            claims += [Claim(sighting)] if sighting.accepted else []
+            claims += [Claim(sighting)] if sighting.accepted and not _is_overruled(sighting, sightings) else []
         elif all(sighting.pose.item != each.pose.item for each in [claim.best, *claim.equals]):
             if sighting.evidence < claim.best.evidence - OUT_OF_THE_RACE:
                 continue
@@ -52,6 +52,18 @@ def settle(sightings: list[Sighting], scene: Scene) -> list[Claim]:
             elif margin < DECISIVE:
                 claim.equals.append(sighting)
     return claims
+
+
+def _is_overruled(sighting: Sighting, sightings: list[Sighting]) -> bool:
+    """A rough pose may escape an objection that a better pose of the same reference has brought to light."""
+    return any(
+        other.pose.reference == sighting.pose.reference
+        and other.alignment.support > sighting.alignment.support
+        and other.objection > sighting.objection + sighting.evidence - evidence.ACCEPT
+        and not other.accepted
+        and _same_object(other, sighting)
+        for other in sightings
+    )
 
 
 def _same_object(stronger: Sighting, weaker: Sighting) -> bool:

@@ -55,7 +55,11 @@ class PhotoPack:
             )
             for name in ("names", "thumbnails")
         }
-        if not (np.abs(self.projection) < 1e6).all() or not self._sizes.all() or len(self) > MAX_REFERENCES:
+        if (
+            not (np.abs(self.projection) < 1e6).all()
+            or not self._sizes.all()
+            or len(self.postings) > len(self) * settings.features
+        ):
             raise reader.damaged("its tables make no sense")
         # (references, 2): the width and height of each in units.
         self.extents = (self._sizes * (units.SPAN / self._sizes.max(axis=1, keepdims=True))).astype(np.float32)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge_retrieval.photos.features import Features, Look, extract
+from edge_retrieval.photos.features import MILD_TILTS, STEEP_TILTS, Features, Look, extract
 from edge_retrieval.photos.index import Hits, InvertedFile
 from edge_retrieval.photos.look_alikes import Claim, settle
 from edge_retrieval.photos.pack import PhotoPack
@@ -24,6 +24,8 @@ RIVAL_SCORE = 0.25
 RETRY_GAIN = 1.4
 # What the other views of an item add to a pose, for each of their inliers beyond those that chance gives.
 OTHER_VIEWS, CHANCE_INLIERS = 0.5, 4
+# A pose this strong is checked however many have failed: on a shelf, many fail as look-alikes of each other.
+STRONG_SCORE = 7.5
 MOST_CHECKS = 200
 # One object ends the search if it has this much evidence, and fills this share of the frame or of its features.
 SURE_EVIDENCE, LARGE_AREA, MOST_FEATURES = 0.5, 0.15, 0.3
@@ -36,17 +38,22 @@ class Pass:
     probes: int  # words looked up for each feature
     shortlist: int  # references whose poses are worked out
     failures: int  # poses that may fail their check before the pass gives up
+    only_if_thorough: bool = False
 
 
 def passes_for(pack: PhotoPack) -> tuple[Pass, ...]:
-    deep = pack.settings.depth > 2
-    shortlist = round(8 + math.sqrt(len(pack)) / 3)
-    upright = 500 if any(look.upright for look in pack.settings.looks) else 0
-    return (
-        Pass(False, (Look(350),), 4 if deep else 2, shortlist, failures=1),
-        Pass(True, (Look(1100, upright=upright),), 4 if deep else 2, 2 * shortlist, failures=5),
-        Pass(False, tuple(Look(200, tilt) for tilt in range(1, 5)), 3 if deep else 1, 2 * shortlist, failures=2),
-    )
+    """A glance, a close look, and looks from the side."""
+    settings = pack.settings
+    probes = 4 if settings.depth > 2 else 2
+    shortlist = round(10 + math.sqrt(len(pack)) / 2)
+    glance = Pass(False, (Look(350),), probes, shortlist, failures=1)
+    if settings.has_tilted_copies:
+        # The references have been tilted already, so the time goes to more features. Only steeper views are left.
+        close = Pass(True, (Look(1500, upright=1200),), probes, 2 * shortlist, failures=5)
+        steep = tuple(Look(300, tilt) for tilt in STEEP_TILTS)
+        return glance, close, Pass(True, steep, probes, 2 * shortlist, failures=5, only_if_thorough=True)
+    close = Pass(True, (Look(1000),), probes, 2 * shortlist, failures=5)
+    return glance, close, Pass(False, tuple(Look(200, tilt) for tilt in MILD_TILTS), probes - 1, 2 * shortlist, 4)
 
 
 class Search:
@@ -104,13 +111,18 @@ class Search:
         ):
             if len(self._checked) >= MOST_CHECKS:
                 break
-            # A strong pose is always checked: on a shelf, many fail as look-alikes of each other.
-            is_free = pose in favoured or pose.score > 3 * LEAST_FURTHER_SCORE
+            is_free = pose in favoured or pose.score > STRONG_SCORE or self._is_rival(pose)
             if (failures > 0 or is_free) and self._is_worth_checking(pose):
                 self._checked.append(pose)
                 sighting = verify(pose, other_inliers(pose), self._target(pose.reference), self._scene)
                 self.sightings += [sighting] if sighting else []
                 failures -= not (is_free or (sighting and sighting.accepted))
+
+    def _is_rival(self, pose: Pose) -> bool:
+        return any(
+            each.accepted and pose.score > RIVAL_SCORE * each.pose.score and each.contains(pose.middle)
+            for each in self.sightings
+        )
 
     def _is_worth_checking(self, pose: Pose) -> bool:
         accepted = [each for each in self.sightings if each.accepted]

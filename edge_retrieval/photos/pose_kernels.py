@@ -68,6 +68,7 @@ def vote(
     """Add hits to a Hough table of reference × rotation, and keep the highest cell of each reference in `best`.
 
     A feature that hits one reference many times, as a window does, gets the square root of that many votes.
+    `best` starts as zeros; a row of the table is cleared when it gets its first vote.
     """
     repeats = np.zeros(1024, np.int32)
     start = 0
@@ -78,6 +79,9 @@ def vote(
             stop += 1
         for i in range(start, stop):
             reference = reference_of(places[i])
+            if best[reference] == 0:
+                for cell in range(TURN_BINS):
+                    table[reference, cell] = 0
             turn = points[features[i], 3] / (2 * math.pi) - field(places[i], 0, ANGLE_MASK) / (ANGLE_MASK + 1)
             weight = rarity[features[i]] * weights[i] ** 2 / math.sqrt(repeats[reference & 1023])
             for side in range(2):

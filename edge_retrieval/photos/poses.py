@@ -29,9 +29,10 @@ class Pose:
 
 def find_poses(pack: PhotoPack, hits: Hits, shortlist: int, preferred: Sequence[int] = ()) -> list[Pose]:
     """The poses of the `shortlist` references with the most votes, and of the preferred ones, best first."""
-    table, votes = np.zeros((len(pack), kernels.TURN_BINS), np.float32), np.zeros(len(pack), np.float32)
+    table, votes = np.empty((len(pack), kernels.TURN_BINS), np.float32), np.zeros(len(pack), np.float32)
     kernels.vote(hits.points, hits.features, hits.places, hits.weights, hits.rarity, table, votes)
-    least = np.partition(votes, -shortlist)[-shortlist] if len(votes) > shortlist else 0
+    cast = votes[votes > 0]
+    least = np.partition(cast, -shortlist)[-shortlist] if len(cast) > shortlist else 0
     listed = (votes >= least).view(np.uint8)
     listed[list(preferred)] = 1
     keys = np.empty(len(hits.places), np.int64)

@@ -6,13 +6,14 @@ import math
 from edge_retrieval.images import Picture, Raster
 from edge_retrieval.photos import units
 from edge_retrieval.photos.rasters import Mipmap, grey_of, resized
+from edge_retrieval.storage.memory import MB
 
 # The first look halves the picture as long as this many pixels remain, because halving is what decoders do cheaply.
 GLANCE_PIXELS = 70_000
 # The closer look is at up to this many pixels. A small picture is enlarged, by at most the zoom below.
 CLOSE_PIXELS, MOST_ZOOM = 480_000, 1.5
-# What taking features costs for each pixel: the pyramid, three responses, and the peaks of one.
-BYTES_PER_PIXEL = 30
+# What a pass takes: for each pixel the pyramid, its responses and the raster, and besides that the hits and postings.
+BYTES_PER_PIXEL, PASS_BYTES = 27, 3 * MB
 
 
 class Scene:
@@ -32,8 +33,8 @@ class Scene:
     def close(self) -> Raster:
         """A larger grey raster, as far as the budget allows. From now on `grey` is made of it."""
         budget, pixels = self.picture.budget, min(CLOSE_PIXELS, self._pixels * MOST_ZOOM**2)
-        if not budget.fits(int(pixels * BYTES_PER_PIXEL)):
-            pixels = max(budget.room() / BYTES_PER_PIXEL, self.glance.pixels.size)
+        if not budget.fits(int(pixels * BYTES_PER_PIXEL) + PASS_BYTES):
+            pixels = max((budget.room() - PASS_BYTES) / BYTES_PER_PIXEL, self.glance.pixels.size)
         zoom = math.sqrt(pixels / self._pixels)
         raster = units.in_units(self.picture.fitted(math.ceil(self._side * min(zoom, 1))), self.unit)
         self.picture.forget_pixels()

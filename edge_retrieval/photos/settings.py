@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_retrieval.errors import InputError
-from edge_retrieval.photos.features import PROJECTION_SHAPE, TILTS, Look
+from edge_retrieval.photos.features import MILD_TILTS, PROJECTION_SHAPE, TILTS, Look
 from edge_retrieval.photos.vocabulary import BRANCHING, DEPTH, node_count
 from edge_retrieval.storage.layout import BLOCK
 from edge_retrieval.storage.memory import MB
@@ -66,7 +66,7 @@ class Settings:
         looks = [Look(features - upright - 5 * tilted, upright=upright)]
         if tilted:
             # Buildings are seen from the side, so the picture that is squeezed along x is described upright as well.
-            looks += [Look(tilted, tilt, upright=tilted * (tilt == 1)) for tilt in range(1, 5)]
+            looks += [Look(tilted, tilt, upright=tilted * (tilt == 1)) for tilt in MILD_TILTS]
         side = min(640, 32 * round(math.sqrt(features) * 0.8))
         thumbnail_side = min(256, 16 * round(math.sqrt(thumbnail_bytes - 400) / 4))
         return cls(side, tuple(looks), code_words, BRANCHING, depth, thumbnail_side, thumbnail_bytes)

@@ -10,20 +10,34 @@ from edge_retrieval.images import Raster
 from edge_retrieval.native import Array
 from edge_retrieval.photos.rasters import resized
 
-QUALITIES = (60, 42, 30, 20, 13)
-# When the lowest quality is still too large, the side shrinks by this much and the search starts again.
-SHRINK = 0.8
+# Quantiser steps to choose from, finest first.
+STEPS = (8, 13, 20, 29, 40, 54, 72)
+# JPEG's usual tables, made coarse, blotch the colours. These keep the mean of each block, and give up fine detail.
+MEAN_STEPS = (32, 16)
+FREQUENCY_COARSENESS = 1 + 0.15 * np.add.outer(range(8), range(8)).ravel()
+# When the coarsest step is still too large, the side shrinks by this much and the search starts again.
+SHRINK = 0.84
 
 
 def encode(colour: Raster, side: int, most_bytes: int) -> bytes:
     """The best JPEG that fits, with no metadata."""
-    side = min(side, max(colour.pixels.shape))
-    image = Image.fromarray(resized(colour, side / max(colour.pixels.shape[:2])).pixels)
-    for quality in QUALITIES:
-        image.save(file := io.BytesIO(), "JPEG", quality=quality, optimize=True)
+    longest = max(colour.pixels.shape[:2])
+    image = Image.fromarray(resized(colour, min(1, side / longest)).pixels)
+    best, low, high = None, 0, len(STEPS)
+    while low < high:
+        middle = (low + high) // 2
+        image.save(file := io.BytesIO(), "JPEG", qtables=_tables(STEPS[middle]), optimize=True)
         if file.tell() <= most_bytes:
-            return file.getvalue()
-    return encode(colour, int(side * SHRINK), most_bytes)
+            best, high = file.getvalue(), middle
+        else:
+            low = middle + 1
+    return best or encode(colour, int(min(side, longest) * SHRINK), most_bytes)
+
+
+def _tables(step: int) -> list[list[int]]:
+    tables = np.outer([step, step], FREQUENCY_COARSENESS).astype(int)
+    tables[:, 0] = np.minimum(step, MEAN_STEPS)
+    return tables.tolist()
 
 
 def decode(data: bytes, most_side: int) -> Array:

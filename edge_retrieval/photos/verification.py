@@ -15,6 +15,7 @@ from edge_retrieval.photos.pack import PhotoPack
 from edge_retrieval.photos.poses import Pose
 from edge_retrieval.photos.rasters import Mipmap, grey_of
 from edge_retrieval.photos.scene import Scene
+from edge_retrieval.photos.settings import Settings
 from edge_retrieval.photos.units import project
 
 # A rough pose improves with each round, as more of the reference comes within reach of its patches.
@@ -31,6 +32,7 @@ BLURRED_SIDE, BLURRED_LIKENESS = 64, 0.45
 class Target:
     """A reference's thumbnail, mapped to its units."""
 
+    settings: Settings
     extent: Array
     colour: Mipmap
     grey: Mipmap
@@ -40,7 +42,7 @@ class Target:
         pixels, extent = pack.thumbnail(reference), pack.extents[reference]
         scale_x, scale_y = (extent / pixels.shape[1::-1]).tolist()
         colour = Raster(pixels, (scale_x, scale_y), (scale_x / 2, scale_y / 2))
-        return cls(extent, Mipmap(colour), Mipmap(grey_of(colour)))
+        return cls(pack.settings, extent, Mipmap(colour), Mipmap(grey_of(colour)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,8 @@ class Sighting:
     target: Target
     alignment: Alignment
     colour_error: float
-    evidence: float
+    objection: float
+    evidence: float  # what is left of its merit after the objection
 
     @property
     def accepted(self) -> bool:
@@ -95,4 +98,6 @@ def verify(pose: Pose, other_inliers: float, target: Target, scene: Scene) -> Si
         if gain < LEAST_GAIN:
             break
     colours = colour_error(best, target.colour, scene.colour) if best.support > HOPELESS_SUPPORT else 0.0
-    return Sighting(pose, target, best, colours, evidence.weigh(pose, other_inliers, best, colours))
+    objection = evidence.objection(best, colours)
+    merit = evidence.merit(pose, other_inliers, best, target.settings)
+    return Sighting(pose, target, best, colours, objection, merit - objection)
