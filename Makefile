@@ -25,11 +25,13 @@ $(VENV)/bin/pip:
 $(VENV)/installed: $(BUILD_INPUTS) | $(VENV)/bin/pip
 	@echo "Installing. Compiling the kernels takes a few minutes, once."
 	$(INSTALL) .
+	@$(VENV)/bin/python -m compileall -q edge_retrieval
 	@touch $@
 
 $(VENV)/with-%: $(BUILD_INPUTS) | $(VENV)/bin/pip
 	@echo "Installing. Compiling the kernels takes a few minutes, once."
 	$(INSTALL) '.[$*]'
+	@$(VENV)/bin/python -m compileall -q edge_retrieval
 	@touch $@ $(VENV)/installed
 
 # Needs uv. The lock holds for every platform, and every Python from 3.11.

@@ -75,10 +75,12 @@ class Locator:
         return Located("photo", items)
 
     def _solve(self, picture: Picture, quick: bool) -> Solution | NoMatch:
+        """The two packs take turns in memory."""
+        if self.finder:
+            self.finder.pack.reader.release()
         try:
             return self.solver.solve(picture, quick=quick)
         finally:
-            # The photo engine needs the room.
             self.solver.pack.reader.release()
 
 

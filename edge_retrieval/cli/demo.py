@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
+from edge_retrieval.cli.queries import port_number
 from edge_retrieval.demo.exhibition import write_references
 from edge_retrieval.demo.scenes import TOLERANCE_PX, PhotoScene, SkyScene, photo_scenes, sky_scenes
 from edge_retrieval.errors import one_line
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", type=Path, metavar="DIR", help=f"where to make the new folder {FOLDER_NAME} (default: here)"
     )
     parser.add_argument("--serve", action="store_true", help="then open the camera app, with the posters as its guide")
-    parser.add_argument("--port", type=int, default=8000, help="for --serve")
+    parser.add_argument("--port", type=port_number, default=8000, help="for --serve")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,6 +1,7 @@
 """Pick the command that was typed, import only that one, and turn bad input into one line and exit status 2."""
 
 import argparse
+import gc
 import importlib
 import os
 import re
@@ -56,7 +57,11 @@ def _overview() -> Parser:
 
 def _run(argv: Sequence[str]) -> int:
     command = argv[0] if argv and argv[0] in COMMANDS else _overview().parse_args(argv[:1]).command
+    # Modules live as long as the process. Looking through them for garbage costs a tenth of a short run.
+    gc.disable()
     module = importlib.import_module(f"edge_retrieval.cli.{command.replace('-', '_')}")
+    gc.freeze()
+    gc.enable()
     parser = Parser(prog=f"{PROGRAM} {command}", description=COMMANDS[command], allow_abbrev=False)
     # So that `--dec -01:42:10` and `--near -33.9,18.4` are values, not unknown flags.
     parser._negative_number_matcher = re.compile(r"-\.?\d")

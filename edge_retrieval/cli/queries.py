@@ -25,6 +25,12 @@ def positive_number(text: str) -> float:
     return value
 
 
+def port_number(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port; they run from 1 to 65535, and 0 takes a free one")
+    return int(text)
+
+
 def add_memory_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--memory", type=positive_number, metavar="MB", help="never take more memory than this")
 
