@@ -15,18 +15,20 @@ from edge_retrieval.photos.appearances.answers import Appearance, Appearances
 from edge_retrieval.photos.appearances.lending import stored_features
 from edge_retrieval.photos.appearances.moments import Span, split_name
 from edge_retrieval.photos.appearances.regions import Crop
-from edge_retrieval.photos.appearances.sweep import Link, Subject, sweep
+from edge_retrieval.photos.appearances.sweep import FIRST, LENT, Link, Subject, Sweeper
 from edge_retrieval.photos.features import Features, Look, extract
 from edge_retrieval.photos.finder import SMALLEST_SIDE, Finder
 from edge_retrieval.photos.matches import UNIT_SQUARE, match_of
 from edge_retrieval.photos.scene import Scene
 
 # The query's own features: close up, upright as well for buildings, and as if seen from four sides.
-CLOSE_LOOK, TILTED_LOOKS = Look(1400, upright=1000), tuple(Look(150, tilt) for tilt in range(1, 5))
+CLOSE_LOOK, TILTED_LOOKS = Look(1200, upright=800), tuple(Look(150, tilt) for tilt in range(1, 5))
 # Expansion goes this many steps from the query, with this many lenders a step. Each lender costs a search.
 ROUNDS, LENDERS = 3, 6
 # A lender needs this much evidence, since a mistake would bring all its own matches with it.
 LENDER_EVIDENCE = 0.2
+# Key frames nearer in time than this would lend the same features.
+LENDER_SECONDS = 5
 LEAST_LENT, MOST_LENT = 20, 1200
 # Key frames that lie at most this many seconds apart are one appearance.
 GAP_SECONDS = 1.5
@@ -47,7 +49,8 @@ class Searcher:
     """Shares a finder's open pack and its budget."""
 
     def __init__(self, finder: Finder) -> None:
-        self._pack, self._index, self._budget = finder.pack, finder.index, finder.budget
+        self._pack, self._budget = finder.pack, finder.budget
+        self._sweeper = Sweeper(finder.pack, finder.index, finder.budget)
 
     def search(
         self, source: Source, region: tuple[float, float, float, float] | None = None, *, expand: bool = True
@@ -57,9 +60,7 @@ class Searcher:
         if min(crop.picture.width, crop.picture.height) < SMALLEST_SIDE:
             return NoMatch(f"{crop.region.width:g}x{crop.region.height:g} pixels are too few to search for")
         scene = Scene(crop.picture)
-        links = sweep(
-            self._pack, self._index, self._features(scene), scene, Subject(UNIT_SQUARE * np.float32(scene.frame)), ()
-        )
+        links = self._sweeper.sweep(self._features(scene), scene, Subject(UNIT_SQUARE * np.float32(scene.frame)), FIRST)
         results = {link.reference: _Result(link) for link in links}
         if expand:
             self._expand(results)
@@ -74,26 +75,29 @@ class Searcher:
         return Features.joined([close, *(extract(scene.glance, look, self._pack.projection) for look in TILTED_LOOKS)])
 
     def _expand(self, results: dict[int, _Result]) -> None:
-        asked: set[int] = set()
-        for _ in range(ROUNDS):
-            # The faintest that are still safe differ most from the query, and so reach furthest beyond it.
-            fit = [r for n, r in results.items() if n not in asked and r.link.evidence > LENDER_EVIDENCE]
-            lenders = sorted(fit, key=lambda each: each.link.evidence)[:LENDERS]
+        for steps in range(ROUNDS):
+            lenders = self._lenders([result for result in results.values() if result.steps == steps])
             if not lenders:
                 return
-            numbers, before = [lender.link.reference for lender in lenders], len(results)
-            asked.update(numbers)
-            for lender, features in zip(lenders, stored_features(self._pack, numbers), strict=True):
-                results.update({each.link.reference: each for each in self._ask_with(lender, features, results)})
-            if len(results) == before:
-                return
+            lent = stored_features(self._pack, [lender.link.reference for lender in lenders])
+            for lender, features in zip(lenders, lent, strict=True):
+                results |= {each.link.reference: each for each in self._ask_with(lender, features, results)}
+
+    def _lenders(self, results: list[_Result]) -> list[_Result]:
+        """The faintest that are still safe differ most from the query, and so reach furthest beyond it."""
+        lenders: dict[tuple[str, float], _Result] = {}
+        for result in sorted(results, key=lambda each: each.link.evidence):
+            if result.link.evidence > LENDER_EVIDENCE and len(lenders) < LENDERS:
+                file, span = split_name(self._pack.reference(result.link.reference).name)
+                time = span.start if span else 0.0
+                if not any(file == other and abs(time - then) < LENDER_SECONDS for other, then in lenders):
+                    lenders[file, time] = result
+        return list(lenders.values())
 
     def _ask_with(self, lender: _Result, features: Features, known: dict[int, _Result]) -> Iterator[_Result]:
         """Search with the part of a result that shows the subject: its stored features, and its thumbnail."""
         number, shared = lender.link.reference, lender.link.subject.polygon
-        inside = np.flatnonzero(
-            [cv2.pointPolygonTest(shared, xy, False) >= 0 for xy in features.points[:, :2].tolist()]
-        )
+        inside = np.flatnonzero(lender.link.subject.holds(features.points[:, :2]))
         thumbnail = open_picture(self._pack.thumbnail(number), self._budget)
         zoom_x, zoom_y = (thumbnail.width, thumbnail.height) / self._pack.extents[number]
         to_thumbnail = units.to_pixels(1) @ np.diag([zoom_x, zoom_y, 1])
@@ -108,7 +112,7 @@ class Searcher:
         points[:, :2], points[:, 2] = units.project(to_scene, points[:, :2]), points[:, 2] * to_scene[0, 0]
         lent = Features(points, features.codes[inside], features.sure[inside])
         to_query = lender.link.homography @ np.linalg.inv(to_scene)
-        for link in sweep(self._pack, self._index, lent, scene, lender.link.subject.mapped(to_scene), known):
+        for link in self._sweeper.sweep(lent, scene, lender.link.subject.mapped(to_scene), LENT, known):
             # A chain is no surer than its weakest link.
             weakest = min(link.evidence, lender.link.evidence)
             chained = dataclasses.replace(link, homography=to_query @ link.homography, evidence=weakest)
