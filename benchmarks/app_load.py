@@ -93,7 +93,7 @@ class Client:
     def hangs_up(self):
         with socket.create_connection(("127.0.0.1", self.server.port)) as connection:
             connection.sendall(b"POST /api/locate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 900000\r\n\r\n")
-            connection.sendall(bytes(400_000))
+            connection.sendall(b"\xff\xd8\xff" + bytes(400_000))
         return "left"
 
     def raw(self, request, expected):

@@ -8,6 +8,7 @@ from edge_retrieval.errors import InputError
 from edge_retrieval.guide.building import create_empty
 from edge_retrieval.server.running import DEFAULT_PORT, serve
 from edge_retrieval.server.uploads import DEFAULT_LIMIT_MB
+from edge_retrieval.storage.container import PackReader
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--new", action="store_true", help="if there is no PACK, start an empty one to fill on the author's page")
     add("--open", action="store_true", help="open the app in this computer's browser")
     add("--sky-pack", type=Path, metavar="PACK", help="in place of the default one")
+    add("--model", type=Path, metavar="FILE", help="the network that made the pack's learned codes, if it was your own")
     upload_help = f"refuse larger pictures; default {DEFAULT_LIMIT_MB}"
     add("--max-upload", type=positive_number, default=DEFAULT_LIMIT_MB, metavar="MB", help=upload_help)
     add_memory_flag(parser)
@@ -35,14 +37,18 @@ def run(args: argparse.Namespace) -> int:
         if args.pack is None:
             raise InputError("--new needs the name of a pack")
         create_empty(args.pack)
+    pack, sky_pack = args.pack, args.sky_pack
+    if pack and not sky_pack and PackReader(pack).kind == "sky":
+        pack, sky_pack = None, pack
     serve(
-        args.pack,
+        pack,
         port=args.port,
         lan=args.lan,
         tls=args.tls,
         certificate=args.certificate,
         key=args.key,
-        sky_pack=args.sky_pack,
+        sky_pack=sky_pack,
+        model=args.model,
         memory_mb=args.memory,
         max_upload_mb=args.max_upload,
         open_browser=args.open,

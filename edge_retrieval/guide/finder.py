@@ -39,8 +39,13 @@ class GuidedMatch(Match):
 class GuideFinder(Finder):
     """A Finder whose matches are GuidedMatches."""
 
-    def __init__(self, pack: str | os.PathLike[str] | PhotoPack, memory_mb: float | None = None) -> None:
-        super().__init__(pack, memory_mb)
+    def __init__(
+        self,
+        pack: str | os.PathLike[str] | PhotoPack,
+        memory_mb: float | None = None,
+        model: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__(pack, memory_mb, model)
         self.guide = Guide(self.pack.reader)
 
     def find(

@@ -1,98 +1,112 @@
-"""The engines that the server answers with, and the pack behind them, which may change on disk at any time."""
+"""The engines that the server answers with, and the packs behind them, which may change on disk at any time."""
 
+import contextlib
 import sys
 import threading
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from edge_retrieval.errors import InputError, PackError, one_line
 from edge_retrieval.guide.finder import GuideFinder
 from edge_retrieval.guide.geography import Position
-from edge_retrieval.images import Picture, open_picture
+from edge_retrieval.images import Picture
 from edge_retrieval.locator import Located, Locator
-from edge_retrieval.server import footprint
-from edge_retrieval.server.refusal import Refusal
+from edge_retrieval.photos.index import InvertedFile
+from edge_retrieval.server.refusal import Refusal, being_replaced
 from edge_retrieval.sky.solver import Solver
-from edge_retrieval.storage.memory import MB, Budget
+from edge_retrieval.storage.container import PackReader
+from edge_retrieval.storage.memory import Budget
 
-# A picture is large if decoding it takes this much, even at the strongest reduction that a format makes cheaply.
-LARGE_DECODE_BYTES, CHEAPEST_SHRINK = 16 * MB, 8
+Engine = TypeVar("Engine", GuideFinder, Solver)
+
+# An index with no room reads its lists instead of mapping them. That costs a tenth more time, but leaves the memory to
+# the sky, and a `cp` over a mapped file would kill the process.
+NO_ROOM = Budget(1)
+
+
+class Reopening(Generic[Engine]):
+    """An engine on its pack as that is now. A query that is under way ends on the pack that it began with."""
+
+    def __init__(self, open_engine: Callable[[], Engine]) -> None:
+        self._open: Callable[[], Engine] = open_engine
+        self.latest: Engine = open_engine()
+        self._lock = threading.Lock()
+        self._last_fault = ""
+
+    def current(self) -> Engine:
+        with self._lock:
+            try:
+                if not self.latest.pack.reader.is_current():
+                    self.latest, self._last_fault = self._open(), ""
+            except InputError as error:
+                # The old pack is no fallback: a plain copy writes over the very bytes that it would read.
+                if str(error) != self._last_fault:
+                    print(f"{one_line(error)}; waiting for it", file=sys.stderr, flush=True)
+                self._last_fault = str(error)
+                raise being_replaced() from None
+            return self.latest
 
 
 class Engines:
     """Search on the worker's thread alone. A finder's `pack` and `guide` may be read on any thread."""
 
-    def __init__(self, pack: Path | None, budget: Budget, sky_pack: Path | None = None) -> None:
-        self.pack, self.budget, self._sky_pack = pack, budget, sky_pack
-        self.has_sky = True
-        self._locator = Locator(pack, budget.mb, sky_pack)
-        self._reopening = threading.Lock()
-        self._last_fault = ""
+    def __init__(self, pack: Path | None, budget: Budget, sky_pack: Path | None, model: Path | None) -> None:
+        """Both packs are opened now, and the default sky pack is built, so that no visitor waits for it."""
+        self.pack, self.budget = pack, budget
+        self._photos = Reopening(lambda: _open_finder(pack, budget, model)) if pack else None
+        self._sky: Reopening[Solver] | None = None
+        try:
+            self._sky = Reopening(lambda: Solver(sky_pack, budget.mb))
+        except PackError as error:
+            # A guide is of use without the sky, where there is no folder to build the default pack in.
+            if pack is None or sky_pack is not None:
+                raise
+            print(f"{one_line(error)}; serving without the sky", file=sys.stderr, flush=True)
+
+    @property
+    def has_sky(self) -> bool:
+        return self._sky is not None
 
     @property
     def solver(self) -> Solver:
-        if not self.has_sky:
-            raise PackError("this server has no sky pack")
-        # Only one engine's pack is resident at a time.
-        if self._locator.finder:
-            self._locator.finder.pack.reader.release()
-        return self._locator.solver
-
-    def load(self) -> None:
-        """Open the sky pack, or build it, now and not during somebody's first request."""
-        try:
-            _ = self.solver
-        except PackError as error:
-            # A guide is of use without the sky, where there is no folder to build the default pack in.
-            if self.pack is None or self._sky_pack is not None:
-                raise
-            print(f"{one_line(error)}; serving without the sky", file=sys.stderr, flush=True)
-            self.has_sky = False
-
-    def open(self, body: bytes) -> Picture:
-        """A picture to ask about, with room made for it if it is a large one."""
-        picture = open_picture(body, self.budget)
-        if picture.grey_bytes(CHEAPEST_SHRINK) > LARGE_DECODE_BYTES:
-            self._shrink()
-        return picture
-
-    def tidy(self) -> None:
-        """Call it after each job."""
-        if footprint.is_swollen():
-            self._shrink()
-
-    def locate(self, picture: Picture, near: Position | None, kind: str | None) -> Located:
-        """With the engine of this kind, or else with whichever fits."""
-        if kind == "sky":
-            return Located("sky", self.solver.solve(picture))
-        if kind == "photo" or not self.has_sky:
-            return Located("photo", self.finder.find(picture, near=near))
-        if self.pack:
-            self._locator.finder = self.finder
-        return self._locator.locate(picture, near)
+        if self._sky is None:
+            raise Refusal(HTTPStatus.NOT_FOUND, "this server has no sky pack")
+        return self._sky.current()
 
     @property
     def finder(self) -> GuideFinder:
-        """Of the pack as it is now. A query that is under way ends on the pack that it began with."""
-        if self.pack is None or self._locator.finder is None:
+        if self._photos is None:
             raise Refusal(HTTPStatus.NOT_FOUND, "this server was started without a pack")
-        with self._reopening:
-            if not self._locator.finder.pack.reader.is_current():
-                self._locator.finder = self._reopened(self.pack)
-            return self._locator.finder
+        return self._photos.current()
 
-    def _shrink(self) -> None:
-        engines = (self._locator.finder, self._locator.solver if self.has_sky else None)
-        footprint.shrink([engine.pack.reader for engine in engines if engine])
+    def locate(self, picture: Picture, near: Position | None, kind: str | None) -> Located:
+        """With the engine of this kind, or else with whichever fits."""
+        if kind == "photo" or (kind is None and not self.has_sky):
+            return Located("photo", self.finder.find(picture, near=near))
+        if kind == "sky" or self.pack is None:
+            return Located("sky", self.solver.solve(picture))
+        both = Locator(memory_mb=self.budget.mb)
+        both.finder, both.solver = self.finder, self.solver
+        return both.locate(picture, near)
 
-    def _reopened(self, pack: Path) -> GuideFinder:
+    @contextlib.contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """A pack that is written over during a query seems damaged to it. That is only a reason to ask again."""
+        reader = self.finder.pack.reader if self.pack else None
         try:
-            finder = GuideFinder(pack, self.budget.mb)
-        except InputError as error:
-            # The old pack is no fallback: a plain copy writes over the very bytes that it would read.
-            if str(error) != self._last_fault:
-                print(f"{one_line(error)}; waiting for it", file=sys.stderr, flush=True)
-            self._last_fault = str(error)
-            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the pack is being replaced; try again in a moment") from None
-        self._last_fault = ""
-        return finder
+            yield
+        except PackError:
+            if reader and not reader.is_current():
+                raise being_replaced() from None
+            raise
+
+    def mapped_packs(self) -> list[PackReader]:
+        return [self._sky.latest.pack.reader] if self._sky else []
+
+
+def _open_finder(pack: Path, budget: Budget, model: Path | None) -> GuideFinder:
+    finder = GuideFinder(pack, budget.mb, model)
+    finder.index = InvertedFile(finder.pack, NO_ROOM)
+    return finder

@@ -1,16 +1,19 @@
-"""Keep a process that runs for months as small as one that has just started."""
+"""Keep a process that runs both engines for months as small as one that has just started."""
 
 import ctypes
+from collections.abc import Callable, Iterable
 
 from edge_retrieval.storage.container import PackReader
-from edge_retrieval.storage.memory import MB, resident_bytes, return_freed_memory
+from edge_retrieval.storage.memory import MB, Budget, resident_bytes, return_freed_memory
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 # A block this large goes back to the system when it is freed. Smaller ones are reused, which saves page faults.
 OWN_MAPPING_BYTES, SPARE_HEAP_BYTES = 2 * MB, 8 * MB
-# Above this, a job is followed by tidying. It is what following a camera takes, so frames cost no tidying.
-TIDY_ABOVE_BYTES = 110 * MB
+# The size to get back to between jobs. Following a camera takes less, so frames pay for no page faults.
+RESTING_BYTES = 110 * MB
+# The size above which pages are let go in the middle of a job, each time that it has grown by the step.
+WORKING_BYTES, STEP_BYTES = 136 * MB, 6 * MB
 
 
 def tune_allocator() -> None:
@@ -21,12 +24,27 @@ def tune_allocator() -> None:
     mallopt(M_TRIM_THRESHOLD, SPARE_HEAP_BYTES)
 
 
-def shrink(packs: list[PackReader]) -> None:
-    """Hand back freed memory, and the packs' mapped pages. The system still caches those, so they return cheaply."""
-    for pack in packs:
-        pack.release()
-    return_freed_memory()
+class Footprint:
+    """Hands back freed memory and the packs' mapped pages. The system still caches those, so they return cheaply."""
 
+    def __init__(self, packs: Callable[[], Iterable[PackReader]], budget: Budget) -> None:
+        self._packs = packs
+        # Under a promise, each job starts with all the room that there is.
+        self._resting_bytes = RESTING_BYTES if budget.mb is None else 0
+        self._ceiling_bytes = WORKING_BYTES
 
-def is_swollen() -> bool:
-    return resident_bytes() > TIDY_ABOVE_BYTES
+    def during_job(self) -> None:
+        """Safe on any thread."""
+        if resident_bytes() > self._ceiling_bytes:
+            self._shrink()
+            self._ceiling_bytes = max(WORKING_BYTES, resident_bytes() + STEP_BYTES)
+
+    def after_job(self) -> None:
+        self._ceiling_bytes = WORKING_BYTES
+        if resident_bytes() > self._resting_bytes:
+            self._shrink()
+
+    def _shrink(self) -> None:
+        for pack in self._packs():
+            pack.release()
+        return_freed_memory()

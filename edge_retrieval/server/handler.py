@@ -13,6 +13,7 @@ from tornado.http1connection import HTTP1Connection
 from tornado.web import HTTPError, RequestHandler, stream_request_body
 
 from edge_retrieval.errors import InputError, PackError, one_line
+from edge_retrieval.images.opening import HEAD_BYTES
 from edge_retrieval.server.access import Role
 from edge_retrieval.server.refusal import Refusal
 from edge_retrieval.server.services import Services
@@ -68,6 +69,9 @@ class Handler(RequestHandler):
         self.services.access.check_sender(self.request, self.is_page)
         self.services.access.require(self.needs, self.request, self.token())
 
+    def admit_body(self, head: bytes) -> None:
+        """Raise a Refusal if a long body that starts like this is not worth holding."""
+
     def submit(self, job: Callable[[], Result]) -> asyncio.Future[Result]:
         """Run a job on the engines' thread, or refuse with 503. Read `body` first: the job takes it over.
 
@@ -119,7 +123,10 @@ class Handler(RequestHandler):
     def data_received(self, chunk: bytes) -> None:
         if self._upload:
             try:
+                was_short = self._upload.size < HEAD_BYTES
                 self._upload.append(chunk)
+                if was_short and self._upload.size >= HEAD_BYTES:
+                    self.admit_body(self.body[:HEAD_BYTES])
                 self._hang_up_after(STALL_SECONDS)
             except Refusal as refusal:
                 self._refuse_early(refusal)

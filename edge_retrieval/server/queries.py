@@ -5,16 +5,19 @@ import math
 import re
 import time
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any
 
 import numpy as np
 
 from edge_retrieval.errors import InputError
 from edge_retrieval.guide.geography import Position, parse_position
-from edge_retrieval.images import Picture
+from edge_retrieval.images import Picture, open_picture
+from edge_retrieval.images.opening import HEAD_BYTES, SIGNATURES, picture_format
 from edge_retrieval.locator import Located
 from edge_retrieval.reports import locate as report
 from edge_retrieval.server.handler import Handler
+from edge_retrieval.server.refusal import Refusal
 from edge_retrieval.server.worker import Result
 from edge_retrieval.sky.solution import Solution
 
@@ -25,18 +28,25 @@ STREAM_NAME = re.compile(r"[\w-]{1,64}")
 class PictureHandler(Handler):
     takes_pictures = True
 
+    def admit_body(self, head: bytes) -> None:
+        if head.startswith(b"--") and self.request.headers.get("Content-Type", "").startswith("multipart/"):
+            raise Refusal(HTTPStatus.BAD_REQUEST, "send the picture itself, not a form: curl --data-binary @FILE")
+        if picture_format(head) is None:
+            cause = f"is not a picture ({', '.join(SIGNATURES)})" if head else "is empty"
+            raise Refusal(HTTPStatus.BAD_REQUEST, f"the file {cause}")
+
     async def with_picture(self, job: Callable[[Picture], Result]) -> Result:
-        body, engines = self.body, self.services.engines
-        if body.startswith(b"--") and self.request.headers.get("Content-Type", "").startswith("multipart/"):
-            raise InputError("send the picture itself as the body, not a form: curl --data-binary @FILE")
-        return await self.submit(lambda: job(engines.open(body)))
+        body, budget = self.body, self.services.engines.budget
+        self.admit_body(body[:HEAD_BYTES])
+        return await self.submit(lambda: job(open_picture(body, budget)))
 
     async def answer(self, ask: Callable[[Picture], dict[str, Any]]) -> None:
         """Send what `ask` says, with the picture's size and the time that it took."""
 
         def timed(picture: Picture) -> dict[str, Any]:
             started = time.perf_counter()
-            fields = ask(picture) | {"width": picture.width, "height": picture.height}
+            with self.services.engines.unchanged():
+                fields = ask(picture) | {"width": picture.width, "height": picture.height}
             return fields | {"seconds": round(time.perf_counter() - started, 5)}
 
         self.send_json(await self.with_picture(timed))

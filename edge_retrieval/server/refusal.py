@@ -15,3 +15,7 @@ class Refusal(HTTPError):
 
 def overloaded() -> Refusal:
     return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the server is busy; try again in a moment")
+
+
+def being_replaced() -> Refusal:
+    return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the pack is being replaced; try again in a moment")

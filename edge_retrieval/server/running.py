@@ -10,11 +10,12 @@ import threading
 import webbrowser
 from pathlib import Path
 
-from edge_retrieval.server import credentials, footprint, qr
+from edge_retrieval.server import credentials, qr
 from edge_retrieval.server.access import Access
 from edge_retrieval.server.addresses import lan_hosts
 from edge_retrieval.server.application import application
 from edge_retrieval.server.engines import Engines
+from edge_retrieval.server.footprint import Footprint, tune_allocator
 from edge_retrieval.server.listening import bind, listen
 from edge_retrieval.server.services import Services
 from edge_retrieval.server.uploads import DEFAULT_LIMIT_MB, Uploads
@@ -34,23 +35,24 @@ def serve(
     certificate: Path | None = None,
     key: Path | None = None,
     sky_pack: Path | None = None,
+    model: Path | None = None,
     memory_mb: float | None = None,
     max_upload_mb: float = DEFAULT_LIMIT_MB,
     open_browser: bool = False,
 ) -> None:
     """Serve until Ctrl-C or SIGTERM. TLS is on by default with `lan` or a `certificate`."""
-    footprint.tune_allocator()
+    tune_allocator()
     budget, hosts = Budget(memory_mb), lan_hosts() if lan else [LOOPBACK]
-    engines = Engines(pack, budget, sky_pack)
     sockets = bind(port, lan)
     context = _tls(certificate, key, hosts) if tls or (tls is None and (lan or certificate)) else None
     access = _kept_access() if lan else Access()
-    engines.load()
+    engines = Engines(pack, budget, sky_pack, model)
     origins = [
         f"{'https' if context else 'http'}://{host}:{sockets[0].getsockname()[1]}" for host in [*hosts, LOOPBACK]
     ]
     address = f"{origins[0]}/?token={access.visitor_token}" if lan else f"{origins[0]}/"
-    services = Services(engines, Worker(engines.tidy), access, Uploads(max_upload_mb, budget), address)
+    worker = Worker(Footprint(engines.mapped_packs, budget))
+    services = Services(engines, worker, access, Uploads(max_upload_mb, budget), address)
     # Every phone that has yet to accept the certificate would fill the log.
     logging.getLogger("tornado.general").setLevel(logging.CRITICAL)
     asyncio.run(_run(services, sockets, context, _greeting(services, origins, bool(context)), open_browser))

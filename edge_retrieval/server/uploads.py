@@ -45,8 +45,12 @@ class Upload:
         self._uploads, self._limit_bytes = uploads, limit_bytes
         self._buffer = io.BytesIO()
 
+    @property
+    def size(self) -> int:
+        return self._buffer.tell()
+
     def append(self, chunk: bytes) -> None:
-        size = self._buffer.tell() + len(chunk)
+        size = self.size + len(chunk)
         if size > self._limit_bytes:
             raise too_large(self._limit_bytes)
         self._uploads.grow(self, size)

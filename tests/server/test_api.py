@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -118,6 +119,18 @@ def test_a_pack_that_changes_on_disk_is_picked_up(server, pack, exhibition):
     assert server.post("/api/locate", jpeg(photo(HARBOUR))).status == 503
     shutil.copyfile(exhibition, pack)
     assert titles() == ["Harbour Lights"]
+
+
+def test_copying_over_the_pack_during_queries_does_no_harm(server, pack, exhibition):
+    body = jpeg(photo(HARBOUR))
+    with ThreadPoolExecutor(2) as clients:
+        asked = [clients.submit(server.post, "/api/locate", body) for _ in range(16)]
+        while wait(asked, timeout=0.01).not_done:
+            pack.write_bytes(b"")
+            wait(asked, timeout=0.005)
+            shutil.copyfile(exhibition, pack)
+    assert {each.result().status for each in asked} <= {200, 503}
+    assert server.post("/api/locate", body).json["matches"][0]["item"] == HARBOUR
 
 
 def test_without_a_pack_the_sky_is_served_and_nothing_is_written(orion, tmp_path):

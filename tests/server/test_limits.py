@@ -6,13 +6,19 @@ import threading
 
 import pytest
 
+from edge_retrieval.server.footprint import Footprint
 from edge_retrieval.server.refusal import Refusal
 from edge_retrieval.server.uploads import SHARED_BYTES, Upload, Uploads
 from edge_retrieval.server.worker import MAX_JOBS, Worker
+from edge_retrieval.storage.memory import Budget
 from tests.guide.pictures import HARBOUR, jpeg, photo
 from tests.live.films import wall
 
 OVER_THE_LIMIT = (8 << 20) + 1
+
+
+def like_a_jpeg(length):
+    return b"\xff\xd8\xff".ljust(length, b"\0")
 
 
 @contextlib.contextmanager
@@ -29,8 +35,13 @@ def test_an_upload_over_the_limit_is_refused_before_it_is_sent(server, headers):
         assert connection.recv(4096).startswith(b"HTTP/1.1 413 ")
 
 
+def test_a_file_that_is_no_picture_is_refused_by_its_first_bytes(server):
+    with half_sent(server, 7 << 20, bytes(5000)) as connection:
+        assert connection.recv(4096).startswith(b"HTTP/1.1 400 ")
+
+
 def test_a_client_that_sends_it_all_first_still_hears_why(server):
-    whole, in_chunks = bytes(OVER_THE_LIMIT), iter([bytes(1 << 20)] * 10)
+    whole, in_chunks = like_a_jpeg(OVER_THE_LIMIT), iter([like_a_jpeg(1 << 20)] * 10)
     for body in (whole, in_chunks):
         reply = server.post("/api/locate", body)
         assert (reply.status, reply.json["error"]) == (413, "the upload is over the limit of 8 MB")
@@ -39,7 +50,7 @@ def test_a_client_that_sends_it_all_first_still_hears_why(server):
 def test_clients_that_stall_or_leave_hold_back_nobody(server):
     logged = server.log
     for _ in range(6):
-        with half_sent(server, 7 << 20, bytes(6 << 20)):
+        with half_sent(server, 7 << 20, like_a_jpeg(6 << 20)):
             pass
     with contextlib.ExitStack() as stalled:
         for _ in range(2 * MAX_JOBS):
@@ -71,7 +82,7 @@ def test_a_crowd_gets_answers_or_503_and_then_all_is_well(server):
 
 def test_the_queue_does_not_grow():
     async def crowd():
-        worker, gate = Worker(lambda: None), threading.Event()
+        worker, gate = Worker(Footprint(list, Budget())), threading.Event()
         jobs = [worker.submit(gate.wait) for _ in range(MAX_JOBS)]
         try:
             with pytest.raises(Refusal, match="503"):
