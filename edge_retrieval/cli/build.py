@@ -19,6 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     settings = parser.add_mutually_exclusive_group()
     settings.add_argument("--size", type=positive_number, metavar="MB", help="keep as many features as fit in this")
     settings.add_argument("--like", metavar="PACK", help="use the settings and vocabulary of another pack")
+    parser.add_argument("--learned", action="store_true", help="add codes that say what a picture looks like")
+    parser.add_argument("--model", metavar="FILE", help="make those codes with this ONNX image network")
     add_build_flags(parser)
     add_writing_flags(parser)
 
@@ -32,7 +34,16 @@ def run(args: argparse.Namespace) -> int:
     from edge_retrieval.guide.building import build
 
     options = {"gps": args.gps, "thumbnails": args.thumbnails, "memory_mb": args.memory}
-    report = build(args.folder, args.output, size_mb=args.size, like=args.like, progress=True, **options)
+    report = build(
+        args.folder,
+        args.output,
+        size_mb=args.size,
+        like=args.like,
+        learned=args.learned,
+        model=args.model,
+        progress=True,
+        **options,
+    )
     return print_report(report, args)
 
 

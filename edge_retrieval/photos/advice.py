@@ -13,7 +13,7 @@ SMALLEST_SIDE = 120
 CELLS, DETAIL = 8, 6
 LEAST_FEATURES, LEAST_DETAILED_SHARE = 40, 0.2
 # In a sharp picture, fine detail is at least this strong beside detail four times as coarse.
-LEAST_SHARPNESS = 0.11
+LEAST_SHARPNESS = 0.17
 # Of the best features, at most this share may have a double, within this many bits, elsewhere in the picture.
 JUDGED_FEATURES, MOST_REPEATED, DOUBLE_BITS = 128, 0.7, 14
 # Fingerprints of 128 bits differ in about 64 by chance, and in a few after resizing, recompressing or recolouring.
@@ -28,7 +28,8 @@ def weakness(picture: Picture, grey: Raster, features: Features) -> str | None:
         return f"it is only {picture.width}x{picture.height} pixels; use a larger picture"
     if len(features) < LEAST_FEATURES:
         return "it has almost no detail"
-    fine, coarse = _edges(grey), _edges(halved(halved(grey)))
+    half = halved(grey)
+    fine, coarse = _edges(half), _edges(halved(halved(half)))
     detailed = _cells_with(fine >= DETAIL) / CELLS**2
     if cv2.norm(fine) / 4 < LEAST_SHARPNESS * cv2.norm(coarse):
         return "it is blurred; use a sharper picture"

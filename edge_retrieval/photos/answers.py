@@ -47,3 +47,9 @@ class Recognition:
 class Unrecognised(NoMatch):
     similar: tuple[Guess, ...] = ()
     ambiguous: tuple[Ambiguity, ...] = ()
+
+    @classmethod
+    def between(cls, ambiguous: tuple[Ambiguity, ...]) -> "Unrecognised":
+        candidates = ambiguous[0].candidates
+        names = " or ".join(guess.item for guess in candidates)
+        return cls(f"it is {names}, and this picture does not tell them apart", candidates, ambiguous)

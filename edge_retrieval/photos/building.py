@@ -3,15 +3,17 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from edge_retrieval.errors import InputError
 from edge_retrieval.photos import advice
+from edge_retrieval.photos.appearances.films import KeyFrameFile, with_key_frames
 from edge_retrieval.photos.describing import Describer
 from edge_retrieval.photos.features import default_projection
+from edge_retrieval.photos.learned.codes import CODE_BYTES, Coder
 from edge_retrieval.photos.pack import KIND, PhotoPack, Reference
 from edge_retrieval.photos.settings import Settings
-from edge_retrieval.photos.sources import ReferenceFile, list_pictures
+from edge_retrieval.photos.sources import ReferenceFile, list_pictures, unused_name
 from edge_retrieval.photos.vocabulary import Vocabulary
 from edge_retrieval.photos.workers import describe_all
 from edge_retrieval.photos.writing import Assembler, Hook
@@ -37,6 +39,7 @@ class BuildReport:
     skipped: tuple[str, ...]  # pictures that their item already had
     weak: tuple[tuple[str, str], ...]  # a picture, and why it will be hard to recognise
     near_duplicates: tuple[tuple[str, str], ...]  # pictures of two different items
+    outgrown: bool  # its settings were chosen for far fewer pictures, so queries are slow
 
 
 def build(
@@ -46,6 +49,8 @@ def build(
     size_mb: float | None = None,
     like: str | os.PathLike[str] | None = None,
     reserved_bytes: int = 0,
+    learned: bool = False,
+    model: str | os.PathLike[str] | None = None,
     memory_mb: float | None = None,
     hook: Hook | None = None,
     progress: bool = False,
@@ -53,20 +58,25 @@ def build(
     """Make or replace a pack. `like` names a pack whose settings and vocabulary to use.
 
     Otherwise `size_mb` caps the file, of which `reserved_bytes` are left for what the hook will write.
+    `learned` adds a code to each reference, from the built-in network or from the ONNX file `model`.
     """
     files, faults = list_pictures(folder)
-    if like is not None:
-        describer = describer_of(PhotoPack(like))
-    else:
-        name_bytes = sum(len(f"{file.item}\0{file.name}".encode()) for file in files)
-        settings = Settings.choose(len(files), name_bytes + reserved_bytes, size_mb)
-        describer = Describer(settings, default_projection(), Vocabulary.default(settings.depth))
-    with PackWriter(pack, KIND) as writer:
-        return revise(writer, describer, None, (), files, faults, Budget(memory_mb), hook, progress)
+    budget, template = Budget(memory_mb), None if like is None else PhotoPack(like)
+    coder = Coder.for_new_pack(template, learned, model)
+    code_bytes = coder.codebook_bytes(budget) if coder else 0
+    with PackWriter(pack, KIND) as writer, with_key_frames(files, faults, writer.path, (), budget, progress) as files:
+        if template is not None:
+            describer = describer_of(template, coder)
+        else:
+            name_bytes = sum(len(f"{file.item}\0{file.name}".encode()) for file in files)
+            code_bytes += CODE_BYTES * len(files) if coder else 0
+            settings = Settings.choose(max(1, len(files)), name_bytes + code_bytes + reserved_bytes, size_mb)
+            describer = Describer(settings, default_projection(), Vocabulary.default(settings.depth), coder)
+        return revise(writer, describer, None, (), files, faults, budget, hook, progress)
 
 
-def describer_of(pack: PhotoPack) -> Describer:
-    return Describer(pack.settings, pack.projection, pack.vocabulary)
+def describer_of(pack: PhotoPack, coder: Coder | None = None) -> Describer:
+    return Describer(pack.settings, pack.projection, pack.vocabulary, coder)
 
 
 def revise(
@@ -97,14 +107,19 @@ def revise(
                 if isinstance(described, InputError):
                     unreadable.append(str(described))
                 elif (file.item, described.digest) in contents:
-                    skipped.append(file.name)
+                    skipped.append(file.video if isinstance(file, KeyFrameFile) else file.name)
                 else:
-                    name = _unused(file.name, names)
+                    name = unused_name(file.name, names)
                     names.add(name)
                     added.add(name)
                     contents.add((file.item, described.digest))
-                    assembler.add(Reference(file.item, name, described.width, described.height), file.path, described)
-                    weak += [(name, described.weakness)] if described.weakness else []
+                    size = file.size if isinstance(file, KeyFrameFile) else (described.width, described.height)
+                    assembler.add(Reference(file.item, name, *size), file.path, described)
+                    weak += (
+                        [(name, described.weakness)]
+                        if described.weakness and not isinstance(file, KeyFrameFile)
+                        else []
+                    )
         if previous is None and not added:
             more = f" (and {len(unreadable) - 1} more)" if len(unreadable) > 1 else ""
             raise InputError(f"no picture could be used: {unreadable[0]}{more}")
@@ -118,16 +133,8 @@ def revise(
         added=len(added),
         removed=len(previous or ()) - len(kept),
         unreadable=tuple(unreadable),
-        skipped=tuple(skipped),
+        skipped=tuple(dict.fromkeys(skipped)),
         weak=tuple(weak),
         near_duplicates=tuple((a.name, b.name) for a, b in pairs if a.item != b.item and added & {a.name, b.name}),
+        outgrown=describer.settings.is_outgrown_by(len(references)),
     )
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    """A new picture under an old name is a further view: "poster (2).jpg"."""
-    path, number = PurePosixPath(name), 1
-    while name in taken:
-        number += 1
-        name = str(path.with_stem(f"{path.stem} ({number})"))
-    return name

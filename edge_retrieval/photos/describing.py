@@ -12,6 +12,9 @@ from edge_retrieval.native import Array
 from edge_retrieval.photos import advice, thumbnails, units
 from edge_retrieval.photos import index_kernels as layout
 from edge_retrieval.photos.features import Features, extract
+from edge_retrieval.photos.learned.codes import Coder
+from edge_retrieval.photos.patterns.index import Pattern
+from edge_retrieval.photos.patterns.marks import reference_marks
 from edge_retrieval.photos.rasters import grey_of, resized
 from edge_retrieval.photos.settings import Settings
 from edge_retrieval.photos.vocabulary import Vocabulary
@@ -33,6 +36,8 @@ class Description:
     postings: Array  # (n, code_words + 1) uint64, with 0 for the reference
     thumbnail: bytes
     weakness: str | None
+    pattern: Pattern | None
+    embedding: bytes  # float16, if the pack has learned codes
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Describer:
     settings: Settings
     projection: Array
     vocabulary: Vocabulary
+    coder: Coder | None = None
 
     def describe(self, path: str, budget: Budget) -> Description:
         picture, settings = open_picture(path, budget), self.settings
@@ -53,7 +59,13 @@ class Describer:
         grey = resized(grey_of(colour), min(2, max(1, min(SMALL_SIDE, settings.side) / side)))
         small = resized(grey, min(1, TILTED_SIDE / side)) if settings.has_tilted_copies else grey
         parts = [extract(small if look.tilt else grey, look, self.projection) for look in settings.looks]
-        features = Features.joined(parts)
+        features, pattern = Features.joined(parts), None
+        if marks := reference_marks(picture, grey.pixels):
+            # Quads come out of the reference's own bytes: up to half, in place of its last features.
+            posting_bytes = 8 * (settings.code_words + 1)
+            pattern = Pattern.within(marks, settings.features * posting_bytes // 2)
+            kept = settings.features - math.ceil(pattern.size / posting_bytes if pattern else 0)
+            features = Features(features.points[:kept], features.codes[:kept], features.sure[:kept])
         return Description(
             picture.width,
             picture.height,
@@ -62,7 +74,9 @@ class Describer:
             self.vocabulary.words(features.codes, features.sure)[:, 0],
             np.column_stack([features.codes[:, : settings.code_words], _places(features.points)]),
             thumbnails.encode(colour, settings.thumbnail_side, settings.thumbnail_bytes),
-            advice.weakness(picture, grey, parts[0]),
+            None if pattern else advice.weakness(picture, grey, parts[0]),
+            pattern,
+            self.coder.network.embed(colour.pixels, budget).astype(np.float16).tobytes() if self.coder else b"",
         )
 
 

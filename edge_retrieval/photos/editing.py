@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterable
 
 from edge_retrieval.errors import InputError
+from edge_retrieval.photos.appearances.films import with_key_frames
 from edge_retrieval.photos.building import BuildReport, describer_of, revise
+from edge_retrieval.photos.learned.codes import Coder
 from edge_retrieval.photos.pack import KIND, PhotoPack
 from edge_retrieval.photos.sources import list_pictures, plain_name
 from edge_retrieval.photos.writing import Hook
@@ -18,6 +20,7 @@ def add(
     pack: str | os.PathLike[str],
     folder: str | os.PathLike[str],
     *,
+    model: str | os.PathLike[str] | None = None,
     memory_mb: float | None = None,
     hook: Hook | None = None,
     progress: bool = False,
@@ -27,7 +30,9 @@ def add(
     files, faults = list_pictures(folder)
     with PackWriter(pack, KIND) as writer, PackReader(pack, KIND) as reader:
         old = PhotoPack(reader)
-        return revise(writer, describer_of(old), old, range(len(old)), files, faults, Budget(memory_mb), hook, progress)
+        describer, budget = describer_of(old, Coder.of(reader, model)), Budget(memory_mb)
+        with with_key_frames(files, faults, writer.path, (each.name for each in old), budget, progress) as files:
+            return revise(writer, describer, old, range(len(old)), files, faults, budget, hook, progress)
 
 
 def remove(

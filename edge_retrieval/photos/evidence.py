@@ -29,7 +29,7 @@ FREE_COLOUR_ERROR, COLOUR_WEIGHT = 0.11, 25.0
 BEST_PATCHES, PRINT_FIT = 12, (0.87, 0.94)
 UNLIKE, FREE_UNLIKE_SHARE, UNLIKE_WEIGHT = 0.25, 0.48, 22.0
 # Confidence is logistic in the evidence; benchmarks/photos_calibration.py fits and tests these two.
-LOG_ODDS_AT_ZERO, LOG_ODDS_SLOPE = 3.0, 3.0
+LOG_ODDS_AT_ZERO, LOG_ODDS_SLOPE = 1.5, 3.5
 
 
 def merit(pose: Pose, other_inliers: float, alignment: Alignment, settings: Settings) -> float:

@@ -97,6 +97,11 @@ def _directed(pyramid: Pyramid, look: Look, both_directions: bool) -> Array:
     return np.concatenate([points, upright, second])
 
 
+def tilted_pixels(width: int, height: int, tilt: int) -> int:
+    """The size of the picture that features are taken from. Squeezed along a diagonal, a long one grows."""
+    return int(np.prod(np.array([width, height]) @ np.abs(tilt_matrix(tilt)))) if tilt else width * height
+
+
 def _tilted(pixels: Array, tilt: int) -> tuple[Array, Array]:
     """The squeezed picture, and where its origin went."""
     if not tilt:

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from edge_retrieval.images import Source, open_picture
+from edge_retrieval.images import Picture, Source, open_picture
 from edge_retrieval.photos import evidence, units
 from edge_retrieval.photos.answers import Ambiguity, Guess, Match, Point, Recognition, Unrecognised
+from edge_retrieval.photos.appearances.regions import Crop
+from edge_retrieval.photos.fallbacks import Fallbacks
 from edge_retrieval.photos.index import InvertedFile
 from edge_retrieval.photos.look_alikes import Claim
 from edge_retrieval.photos.pack import PhotoPack
@@ -30,33 +32,58 @@ NEAR_MISS, MOST_SIMILAR = 0.7, 3
 class Finder:
     """An open pack, ready for any number of pictures. It does not see later changes to the file."""
 
-    def __init__(self, pack: str | os.PathLike[str] | PhotoPack, memory_mb: float | None = None) -> None:
+    def __init__(
+        self,
+        pack: str | os.PathLike[str] | PhotoPack,
+        memory_mb: float | None = None,
+        model: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """`model` is the ONNX file that made the pack's learned codes, if that was not the built-in one."""
         self.budget = Budget(memory_mb)
         self.pack = pack if isinstance(pack, PhotoPack) else PhotoPack(pack)
         self.budget.require(LEAST_WORKING_BYTES + 64 * len(self.pack), f"{self.pack.reader.path}: searching it")
-        self._index = InvertedFile(self.pack, self.budget)
-        self._passes = passes_for(self.pack)
+        self.fallbacks = Fallbacks(self.pack, self.budget, model)
+        self.index = InvertedFile(self.pack, self.budget)
+        self._views_of = functools.lru_cache(1024)(self.pack.views_of)
         self._target = functools.lru_cache(CACHED_TARGETS)(functools.partial(Target.load, self.pack))
 
     def find(
-        self, source: Source, prefer: Iterable[str] = (), *, quick: bool = False, thorough: bool = False
+        self,
+        source: Source,
+        prefer: Iterable[str] = (),
+        *,
+        quick: bool = False,
+        thorough: bool = False,
+        region: tuple[float, float, float, float] | None = None,
     ) -> Recognition | Unrecognised:
         """Recognise a path, the bytes of a file, an RGB or grey array, or an open picture.
 
         The items in `prefer` are checked first; the search goes on beyond them. `quick` makes only the first, cheap
-        pass, and `thorough` makes every pass even when something has been found.
+        pass, and `thorough` makes every pass even when something has been found. `region` is the box
+        (x, y, width, height) to look in.
         """
         picture = open_picture(source, self.budget)
+        if region is None:
+            return self._recognise(picture, prefer, quick, thorough)
+        crop = Crop.of(picture, region)
+        return crop.placed(self._recognise(crop.picture, prefer, quick, thorough))
+
+    def _recognise(
+        self, picture: Picture, prefer: Iterable[str], quick: bool, thorough: bool
+    ) -> Recognition | Unrecognised:
         scene = Scene(picture)
         if min(picture.width, picture.height) < SMALLEST_SIDE:
             return Unrecognised(f"the picture is only {picture.width}x{picture.height} pixels")
-        preferred = [number for item in prefer for number in self.pack.views_of(item)]
-        search = Search(self.pack, self._index, self._target, scene, preferred)
-        for effort in self._passes[:1] if quick else self._passes:
+        preferred = [number for item in prefer for number in self._views_of(item)]
+        search = Search(self.pack, self.index, self._target, scene, preferred)
+        for effort in passes_for(self.pack, thorough)[: 1 if quick else None]:
             search.run(effort)
             if not thorough and search.is_settled(effort):
                 break
-        return self._answer(search, scene)
+        answer = self._answer(search, scene)
+        if quick or isinstance(answer, Recognition):
+            return answer
+        return self.fallbacks.improve(answer, search, scene, self._answer)
 
     def _answer(self, search: Search, scene: Scene) -> Recognition | Unrecognised:
         # What fills most of the picture is what the camera was pointed at.
@@ -66,9 +93,7 @@ class Finder:
         if matches:
             return Recognition(matches, ambiguous)
         if ambiguous:
-            candidates = ambiguous[0].candidates
-            names = " or ".join(guess.item for guess in candidates)
-            return Unrecognised(f"it is {names}, and this picture does not tell them apart", candidates, ambiguous)
+            return Unrecognised.between(ambiguous)
         if search.features < LEAST_FEATURES:
             return Unrecognised("the picture has almost no detail; add light, or focus")
         near = sorted(

@@ -41,21 +41,21 @@ class Hits:
 
 class InvertedFile:
     def __init__(self, pack: PhotoPack, budget: Budget) -> None:
-        self._pack = pack
+        self._pack, self._budget = pack, budget
         self._lengths = np.diff(pack.word_starts)
         total = len(pack.postings) + len(self._lengths)
         self._rarity = (np.log(total / (self._lengths + 1)) / np.log(len(self._lengths))).astype(np.float32)
         self._mapped = pack.postings.mapped() if budget.fits(pack.postings.nbytes + WORKING_BYTES) else None
         self._unverified = np.ones(len(self._lengths), bool)
 
-    def search(self, features: Features, probes: int) -> Hits:
-        """Look each feature up in the lists of its `probes` nearest words."""
+    def search(self, features: Features, probes: int, crowd: int = 1) -> Hits:
+        """Look each feature up in the lists of its `probes` nearest words. `crowd` times as many may be right."""
         pack, code_words = self._pack, self._pack.settings.code_words
         words = pack.vocabulary.words(features.codes, features.sure, probes)
-        distances, places = (np.empty((len(features), NEIGHBOURS), dtype) for dtype in (np.uint8, np.uint64))
+        distances, places = (np.empty((len(features), crowd * NEIGHBOURS), dtype) for dtype in (np.uint8, np.uint64))
         states = np.full((len(features), 3), CUTOFF[code_words], np.int32)
         states[:, index_kernels.COUNT] = 0
-        neighbours = pack.item_of, RIVALS[code_words], distances, places, states
+        neighbours = pack.item_of, crowd * RIVALS[code_words], distances, places, states
         # In order of word, each list is read once, and from front to back of the file.
         asked = np.sort(words.ravel().astype(np.int64) << 32 | np.arange(words.size) // words.shape[1])
         self._scan(asked >> 32, asked & 0xFFFFFFFF, (features.codes, features.sure, *neighbours))
@@ -70,7 +70,8 @@ class InvertedFile:
         if len(fresh := words[self._unverified[words]]):
             stored.verify(starts[fresh], starts[fresh + 1])
             self._unverified[fresh] = False
-        if self._mapped is not None:
+        # A large picture may have taken the room that the mapped pages were to have.
+        if self._mapped is not None and self._budget.fits(stored.nbytes + 4 * PIECE_BYTES):
             index_kernels.scan(self._mapped, starts[words], starts[words + 1], askers, *rest)
             return
         # Where each list would end if the distinct ones were laid end to end.

@@ -38,22 +38,21 @@ class Pass:
     probes: int  # words looked up for each feature
     shortlist: int  # references whose poses are worked out
     failures: int  # poses that may fail their check before the pass gives up
-    only_if_thorough: bool = False
 
 
-def passes_for(pack: PhotoPack) -> tuple[Pass, ...]:
-    """A glance, a close look, and looks from the side."""
+def passes_for(pack: PhotoPack, thorough: bool) -> tuple[Pass, ...]:
+    """A glance, a close look, and looks from the side. The steepest are seldom worth their time."""
     settings = pack.settings
     probes = 4 if settings.depth > 2 else 2
     shortlist = round(10 + math.sqrt(len(pack)) / 2)
     glance = Pass(False, (Look(350),), probes, shortlist, failures=1)
+    steep = [Pass(True, (Look(400, tilt),), probes, 2 * shortlist, failures=2) for tilt in STEEP_TILTS if thorough]
     if settings.has_tilted_copies:
-        # The references have been tilted already, so the time goes to more features. Only steeper views are left.
-        close = Pass(True, (Look(1500, upright=1200),), probes, 2 * shortlist, failures=5)
-        steep = tuple(Look(300, tilt) for tilt in STEEP_TILTS)
-        return glance, close, Pass(True, steep, probes, 2 * shortlist, failures=5, only_if_thorough=True)
+        # The references have been tilted already, so the time goes to more features.
+        return glance, Pass(True, (Look(1500, upright=1200),), probes, 2 * shortlist, failures=5), *steep
     close = Pass(True, (Look(1000),), probes, 2 * shortlist, failures=5)
-    return glance, close, Pass(False, tuple(Look(200, tilt) for tilt in MILD_TILTS), probes - 1, 2 * shortlist, 4)
+    aside = Pass(False, tuple(Look(200, tilt) for tilt in MILD_TILTS), probes - 1, 2 * shortlist, failures=4)
+    return glance, close, aside, *steep
 
 
 class Search:
@@ -70,6 +69,7 @@ class Search:
         self._checked: list[Pose] = []
         self.sightings: list[Sighting] = []
         self.claims: list[Claim] = []
+        self.poses: list[Pose] = []
 
     @property
     def features(self) -> int:
@@ -77,11 +77,22 @@ class Search:
 
     def run(self, effort: Pass) -> None:
         grey = self._scene.close if effort.close else self._scene.glance
+        grey = self._scene.affordable(grey, effort.looks)
         parts = [extract(grey, look, self._pack.projection, both_directions=effort.close) for look in effort.looks]
         hits = self._index.search(Features.joined(parts), effort.probes)
         self._hits = self._hits + hits if self._hits else hits
-        self._check(find_poses(self._pack, self._hits, effort.shortlist, self._preferred), effort.failures)
+        self.poses = find_poses(self._pack, self._hits, effort.shortlist, self._preferred)
+        self._check(self.poses, effort.failures)
         self.claims = settle(self.sightings, self._scene)
+
+    def consider(self, references: Sequence[int]) -> None:
+        """Check these references too, however few votes they have."""
+        if self._hits and references:
+            self._preferred = references
+            poses = [pose for pose in find_poses(self._pack, self._hits, 1, references) if pose.reference in references]
+            self.poses += poses
+            self._check(poses, failures=0)
+            self.claims = settle(self.sightings, self._scene)
 
     def is_settled(self, effort: Pass) -> bool:
         """Whether a harder pass is unlikely to change the answer."""

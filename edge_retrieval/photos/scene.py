@@ -2,9 +2,11 @@
 
 import functools
 import math
+from collections.abc import Iterable
 
 from edge_retrieval.images import Picture, Raster
 from edge_retrieval.photos import units
+from edge_retrieval.photos.features import Look, tilted_pixels
 from edge_retrieval.photos.rasters import Mipmap, grey_of, resized
 from edge_retrieval.storage.memory import MB
 
@@ -26,17 +28,25 @@ class Scene:
         self._pixels, self._side = picture.width * picture.height, max(picture.width, picture.height)
         shrink = 2 ** max(0, int(math.log(self._pixels / GLANCE_PIXELS, 4)))
         colour = units.in_units(picture.fitted(max(1, self._side // shrink), colour=True), self.unit)
-        self.glance = grey_of(colour)
+        self.glance, self.glance_rgb = grey_of(colour), colour.pixels
         self.colour, self.grey = Mipmap(colour), Mipmap(self.glance)
 
     @functools.cached_property
     def close(self) -> Raster:
-        """A larger grey raster, as far as the budget allows. From now on `grey` is made of it."""
-        budget, pixels = self.picture.budget, min(CLOSE_PIXELS, self._pixels * MOST_ZOOM**2)
-        if not budget.fits(int(pixels * BYTES_PER_PIXEL) + PASS_BYTES):
-            pixels = max((budget.room() - PASS_BYTES) / BYTES_PER_PIXEL, self.glance.pixels.size)
-        zoom = math.sqrt(pixels / self._pixels)
+        """A larger grey raster. From now on `grey` is made of it."""
+        zoom = min(MOST_ZOOM, math.sqrt(CLOSE_PIXELS / self._pixels))
         raster = units.in_units(self.picture.fitted(math.ceil(self._side * min(zoom, 1))), self.unit)
         self.picture.forget_pixels()
         self.grey = Mipmap(raster)
         return resized(raster, max(zoom, 1))
+
+    def affordable(self, grey: Raster, looks: Iterable[Look]) -> Raster:
+        """The raster, reduced if these looks at it would not fit the budget."""
+        height, width = grey.pixels.shape
+        pixels, budget = max(tilted_pixels(width, height, look.tilt) for look in looks), self.picture.budget
+        if budget.fits(pixels * BYTES_PER_PIXEL + PASS_BYTES):
+            return grey
+        self.picture.forget_pixels()
+        budget.require(min(pixels, GLANCE_PIXELS) * BYTES_PER_PIXEL + PASS_BYTES, f"{self.picture.name}: searching it")
+        fitting = max(GLANCE_PIXELS, (budget.room() - PASS_BYTES) / BYTES_PER_PIXEL)
+        return resized(grey, min(1, math.sqrt(fitting / pixels)))

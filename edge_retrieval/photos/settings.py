@@ -80,6 +80,9 @@ class Settings:
     def has_tilted_copies(self) -> bool:
         return any(look.tilt for look in self.looks)
 
+    def is_outgrown_by(self, references: int) -> bool:
+        return self.depth < DEPTH and references * self.features > 4 * DEEP_TREE_FROM
+
     def as_meta(self) -> dict[str, Any]:
         return {"scheme": SCHEME, **dataclasses.asdict(self)}
 

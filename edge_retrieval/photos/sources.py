@@ -24,6 +24,15 @@ def plain_name(name: str) -> str:
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
 
 
+def unused_name(name: str, taken: set[str]) -> str:
+    """A new picture under an old name is a further view: "poster (2).jpg"."""
+    path, number = PurePosixPath(name), 1
+    while name in taken:
+        number += 1
+        name = str(path.with_stem(f"{path.stem} ({number})"))
+    return name
+
+
 def list_pictures(folder: str | os.PathLike[str]) -> tuple[list[ReferenceFile], list[str]]:
     """The files in order of item and name, and a line for each sub-folder that could not be listed."""
     if not os.path.isdir(folder):

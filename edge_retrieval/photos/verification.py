@@ -26,6 +26,8 @@ SETTLED_PIXELS, LEAST_GAIN = 0.5, 1.1
 HOPELESS_SUPPORT, HOPELESS_LIKENESS = 3.0, 0.2
 # Where features agree and patches do not, the picture may be blurred: they are compared again at this side.
 BLURRED_SIDE, BLURRED_LIKENESS = 64, 0.45
+# A pose that squeezes one direction this many times more than the other is a collapse, not a view.
+MOST_SQUEEZE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,23 @@ def verify(pose: Pose, other_inliers: float, target: Target, scene: Scene) -> Si
         best = again if gain > 0.9 else best
         if gain < LEAST_GAIN:
             break
+    if not _is_a_view(best.homography, target.extent):
+        return None
     colours = colour_error(best, target.colour, scene.colour) if best.support > HOPELESS_SUPPORT else 0.0
     objection = evidence.objection(best, colours)
     merit = evidence.merit(pose, other_inliers, best, target.settings)
     return Sighting(pose, target, best, colours, objection, merit - objection)
+
+
+def _is_a_view(homography: Array, extent: Array) -> bool:
+    """Whether the outline is wholly in front of the camera, and so convex; not mirrored; and not flattened."""
+    (a, b, c), (d, e, f), (g, h, i) = homography.tolist()
+    width, height = extent.tolist()
+    if not i + min(0, g * width) + min(0, h * height) > 0:
+        return False
+    x, y = width / 2, height / 2
+    depth = g * x + h * y + i
+    u, v = (a * x + b * y + c) / depth, (d * x + e * y + f) / depth
+    a, b, d, e = a - u * g, b - u * h, d - v * g, e - v * h
+    # For a 2×2 map with singular values s and t, the squared norm over the determinant is s/t + t/s.
+    return bool(a * a + b * b + d * d + e * e < MOST_SQUEEZE * (a * e - b * d))

@@ -17,7 +17,9 @@ from edge_retrieval.errors import InputError, PackError
 from edge_retrieval.native import Array
 from edge_retrieval.photos.describing import Describer, Description
 from edge_retrieval.photos.index_kernels import REFERENCE_SHIFT
+from edge_retrieval.photos.learned.codes import write_codes
 from edge_retrieval.photos.pack import MAX_REFERENCES, OWN, PhotoPack, Reference
+from edge_retrieval.photos.patterns.index import Pattern, stored_patterns, write_patterns
 from edge_retrieval.storage.container import PackReader
 from edge_retrieval.storage.writer import PackWriter
 
@@ -64,6 +66,8 @@ class Assembler:
         self._entries: list[_Entry] = []
         self._new_files: dict[Reference, Path] = {}
         self._thumbnails: list[tuple[int, int]] = []
+        self._embeddings: list[tuple[int, int]] = []
+        self._patterns: list[Pattern | None] = []
         self._waiting: list[Array] = []
         self._waiting_rows = 0
         self._runs: list[_Run] = []
@@ -93,6 +97,8 @@ class Assembler:
         self._entries.append(_Entry(reference, True, number, described.digest, described.fingerprint.tobytes()))
         self._new_files[reference] = Path(path)
         self._thumbnails.append((self._put(described.thumbnail), len(described.thumbnail)))
+        self._embeddings.append((self._put(described.embedding), len(described.embedding)))
+        self._patterns.append(described.pattern)
         rows = np.column_stack([described.words.astype(np.uint64), described.postings])
         rows[:, -1] |= np.uint64(number << REFERENCE_SHIFT)
         self._waiting.append(rows)
@@ -120,16 +126,31 @@ class Assembler:
         self._write_blobs("name", (f"{each.item}\0{each.name}".encode() for each in references))
         self._write_blobs("thumbnail", map(self._thumbnail, self._entries))
         self._write_postings()
+        self._write_patterns()
+        self._write_codes()
         previous = self._previous.reader if self._previous is not None else None
         if hook:
             hook(Draft(writer, references, self._new_files, previous))
         if previous:
             for array in previous.arrays.values():
-                if array.name not in writer.arrays:
+                if array.name not in writer.arrays and not array.name.startswith("patterns."):
                     writer.copy(array)
             writer.meta = previous.meta | writer.meta
         writer.commit()
         return references, fingerprints
+
+    def _write_patterns(self) -> None:
+        old = stored_patterns(self._previous.reader, len(self._previous)) if self._previous is not None else {}
+        write_patterns(
+            self._writer, [self._patterns[e.number] if e.is_new else old.get(e.number) for e in self._entries]
+        )
+
+    def _write_codes(self) -> None:
+        def embedding(row: int) -> Array:
+            return np.frombuffer(self._get(*self._embeddings[self._entries[row].number]), np.float16)
+
+        old_numbers = [None if entry.is_new else entry.number for entry in self._entries]
+        write_codes(self._writer, self._describer.coder, self._previous, old_numbers, embedding)
 
     def _thumbnail(self, entry: _Entry) -> bytes:
         if entry.is_new or self._previous is None:

@@ -83,6 +83,8 @@ def build_lines(report: "BuildReport") -> list[str]:
     ):
         more = len(kind) - ADVICE_LINES
         lines += kind[:ADVICE_LINES] + ([f"... and {more:,} more; --json lists all"] if more > 0 else [])
+    if report.outgrown:
+        lines.append("the pack has outgrown its settings; built anew, it would be smaller and faster")
     is_edit = report.added != report.references or report.removed
     change = f" ({report.removed:,} removed)" if report.removed else f" ({report.added:,} added)" if is_edit else ""
     contents = f"{_count(report.items, 'item')}, {_count(report.references, 'picture')}{change}"
