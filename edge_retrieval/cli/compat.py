@@ -1,6 +1,7 @@
 """`compat install DIR`: stand-ins for solve-field and ASTAP. They call `compat run`."""
 
 import argparse
+import gc
 from pathlib import Path
 
 from edge_retrieval.compat.programs import PROGRAMS, run_program
@@ -18,9 +19,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.action == "run":
-        return run_program(args.program, args.arguments)
+        return _run_briefly(args.program, args.arguments)
     from edge_retrieval.compat.install import advice, install
 
     install(args.folder, args.pack)
     print(advice(args.folder.absolute()))
     return 0
+
+
+def _run_briefly(program: str, arguments: list[str]) -> int:
+    """A stand-in imports its libraries late, and the collector would spend a tenth of its short life on them."""
+    gc.disable()
+    try:
+        return run_program(program, arguments)
+    finally:
+        gc.freeze()
+        gc.enable()

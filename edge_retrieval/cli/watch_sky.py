@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from edge_retrieval.answers import NoMatch
 from edge_retrieval.cli.main import report_error
-from edge_retrieval.cli.queries import positive_number
+from edge_retrieval.cli.queries import port_number, positive_number
 from edge_retrieval.errors import BudgetError, InputError, PackError, one_line
 from edge_retrieval.live.frames import Frame
 
@@ -29,8 +29,12 @@ TEXT_SECONDS = 1.0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     finder = parser.add_argument_group("a push-to finder")
-    finder.add_argument("--lx200", type=_port, metavar="PORT", help="serve SkySafari and Stellarium Mobile (4030)")
-    finder.add_argument("--stellarium", type=_port, metavar="PORT", help="serve Stellarium on the desktop (10001)")
+    finder.add_argument(
+        "--lx200", type=port_number, metavar="PORT", help="serve SkySafari and Stellarium Mobile (4030)"
+    )
+    finder.add_argument(
+        "--stellarium", type=port_number, metavar="PORT", help="serve Stellarium on the desktop (10001)"
+    )
     finder.add_argument("--lan", action="store_true", help="serve other devices too: anyone on the network")
     finder.add_argument(
         "--epoch", type=str.lower, choices=("auto", "jnow", "j2000"), default="auto", help="of LX200 positions"
@@ -105,12 +109,6 @@ def _announce_sync(eyepiece: "Place") -> None:
 
 def _note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
-
-
-def _port(text: str) -> int:
-    if not (text.isdecimal() and int(text) <= 0xFFFF):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port; they run from 1 to 65535, and 0 takes a free one")
-    return int(text)
 
 
 def _place(text: str) -> "Place":

@@ -42,10 +42,10 @@ def _replace(target: str, chunks: Iterable[bytes], mode: int, durable: bool) -> 
 
 
 def remove(path: str) -> None:
-    """Delete a file if it is there. Anything else stays, since scripts give /dev/null as the name of an output."""
-    if os.path.isfile(path):
+    """Delete a file, or a link to one, if it is there. Scripts also name /dev/null and /dev/stdout as outputs."""
+    if os.path.isfile(path) and os.path.dirname(os.path.abspath(path)) != "/dev":
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(os.path.realpath(path))
+            os.unlink(path)
 
 
 def same_file(first: str, second: str) -> bool:

@@ -203,6 +203,13 @@ def test_an_input_is_never_an_output(run, tmp_path):
     assert (tmp_path / "p.new").read_bytes() == before
 
 
+def test_an_old_output_that_is_a_link_does_not_take_its_target_with_it(run, picture):
+    picture.with_name("kept.fits").write_text("mine")
+    os.symlink("kept.fits", "p.new")
+    assert "solved" in run("solve-field -O p.png").stdout
+    assert picture.with_name("kept.fits").read_text() == "mine"
+
+
 def test_an_output_that_is_no_file_is_written_to_and_not_replaced(run, picture):
     os.mkfifo("pipe")
     with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:

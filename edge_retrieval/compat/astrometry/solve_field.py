@@ -1,5 +1,6 @@
 """`solve-field`: its flags, and which inputs are solved. solve_field_run.py solves them."""
 
+import gc
 import os
 from collections.abc import Sequence
 
@@ -52,6 +53,9 @@ def main(argv: Sequence[str]) -> int:
         files.remove(cancel)
     status = 0
     for number, source in enumerate(flags.files, 1):
+        if number > 1:
+            # The collector is off while a stand-in runs, and the last input's pages of the pack would pile up.
+            gc.collect()
         # eFinder takes "solved" anywhere on stdout for success, so no path or reason goes there with a failure.
         print(f"Reading input file {number} of {len(flags.files)}...", flush=True)
         try:
