@@ -38,7 +38,9 @@ def simulated_cases(training: list[Path], count: int) -> Iterator[Case]:
         return open_picture(training[number]).fitted(480, colour=True).pixels.copy()
 
     for n in range(count):
-        known, stranger, backdrop = rng.integers(REFERENCES), *rng.integers(REFERENCES, len(training), 2)
+        known, stranger, backdrop = rng.integers(
+            (0, REFERENCES, REFERENCES), (REFERENCES, *[len(training)] * 2)
+        ).tolist()
         picture, other = read(known), read(stranger)
         other = cv2.resize(other, picture.shape[1::-1])
         # Of eight queries, six are known and partly hidden, one is a stranger, and one is a sibling.

@@ -11,6 +11,7 @@ from edge_retrieval.photos import evidence, units
 from edge_retrieval.photos.answers import Ambiguity, Guess, Match, Point, Recognition, Unrecognised
 from edge_retrieval.photos.appearances.regions import Crop
 from edge_retrieval.photos.fallbacks import Fallbacks
+from edge_retrieval.photos.headroom import release_library_pages
 from edge_retrieval.photos.index import InvertedFile
 from edge_retrieval.photos.look_alikes import Claim
 from edge_retrieval.photos.pack import PhotoPack
@@ -23,8 +24,8 @@ SMALLEST_SIDE = 32
 LEAST_FEATURES = 20
 # Decoded thumbnails kept between queries, since a camera shows one object for many frames.
 CACHED_TARGETS = 6
-# The least that a search takes beside the open pack and the decoded picture.
-LEAST_WORKING_BYTES = 10 * MB
+# What a search takes beside the open pack, with the library code that it pages in: at the least, and at full size.
+LEAST_WORKING_BYTES, AMPLE_WORKING_BYTES = 22 * MB, 36 * MB
 # A sighting that failed by less than this much evidence is named as similar.
 NEAR_MISS, MOST_SIMILAR = 0.7, 3
 
@@ -41,6 +42,8 @@ class Finder:
         """`model` is the ONNX file that made the pack's learned codes, if that was not the built-in one."""
         self.budget = Budget(memory_mb)
         self.pack = pack if isinstance(pack, PhotoPack) else PhotoPack(pack)
+        if not self.budget.fits(AMPLE_WORKING_BYTES):
+            release_library_pages()
         self.budget.require(LEAST_WORKING_BYTES + 64 * len(self.pack), f"{self.pack.reader.path}: searching it")
         self.fallbacks = Fallbacks(self.pack, self.budget, model)
         self.index = InvertedFile(self.pack, self.budget)

@@ -102,7 +102,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pictures", type=Path, help="a folder of a few hundred varied pictures, about 480 px long")
     rng = np.random.default_rng(0)
-    pictures = (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(parser.parse_args().pictures.iterdir()))
+    pictures = (
+        np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
+        for path in sorted(parser.parse_args().pictures.iterdir())
+    )
     pairs = np.concatenate([found for picture in pictures for found in histogram_pairs(picture, rng)])
     mean = pairs.mean(axis=(0, 1), dtype=np.float64).astype(np.float32)
     pairs -= mean

@@ -65,7 +65,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pictures", type=Path, help="a folder of a few hundred varied pictures, about 480 px long")
     projection = default_projection()
-    pictures = (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(parser.parse_args().pictures.iterdir()))
+    pictures = (
+        np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
+        for path in sorted(parser.parse_args().pictures.iterdir())
+    )
     codes = np.concatenate([found for picture in pictures for found in picture_codes(picture, projection)])
     np.save(Path(__file__).with_name("vocabulary.npy"), grow(codes, np.random.default_rng(0)))
 

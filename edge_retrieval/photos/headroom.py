@@ -1,0 +1,23 @@
+"""Make room under a tight memory budget."""
+
+import ctypes
+import mmap
+import re
+from pathlib import Path
+
+# A read-only mapping of a library, none of whose pages has been written to.
+_CLEAN_MAPPING = re.compile(
+    r"^([0-9a-f]+)-([0-9a-f]+) r-[x-]p .*\.so[.\d]*\n(?:(?!Anonymous:).*\n)*Anonymous: +0 kB\n(?:(?!Swap:).*\n)*Swap: +0 kB",
+    re.MULTILINE,
+)
+
+
+def release_library_pages() -> None:
+    """Unmap the libraries' clean pages, as the system would when short of memory; those in use come back.
+
+    Loading OpenCV and numpy touches a dozen megabytes of code that never runs again.
+    """
+    madvise = ctypes.CDLL(None).madvise
+    madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    for start, end in _CLEAN_MAPPING.findall(Path("/proc/self/smaps").read_text(errors="replace")):
+        madvise(int(start, 16), int(end, 16) - int(start, 16), mmap.MADV_DONTNEED)
