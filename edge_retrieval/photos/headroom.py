@@ -7,7 +7,9 @@ from pathlib import Path
 
 # A read-only mapping of a library, none of whose pages has been written to.
 _CLEAN_MAPPING = re.compile(
-    r"^([0-9a-f]+)-([0-9a-f]+) r-[x-]p .*\.so[.\d]*\n(?:(?!Anonymous:).*\n)*Anonymous: +0 kB\n(?:(?!Swap:).*\n)*Swap: +0 kB",
+    r"^([0-9a-f]+)-([0-9a-f]+) r-[x-]p .*\.so[.\d]*\n"
+    r"(?:(?!Anonymous:).*\n)*Anonymous: +0 kB\n"
+    r"(?:(?!Swap:).*\n)*Swap: +0 kB",
     re.MULTILINE,
 )
 
