@@ -1,0 +1,1 @@
+"""The image network behind `build --learned`."""
