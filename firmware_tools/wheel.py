@@ -23,7 +23,6 @@ class Environment:
         shutil.rmtree(folder, ignore_errors=True)
         machine.run(machine.python, "-m", "venv", "--without-pip", folder)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-warn-conflicts", "--only-binary=:all:"]
-        # Python's byte code is the same on every processor, and slow to make under emulation.
         place = [f"--constraint={LOCK}", f"--target={self.packages}", *machine.pip_flags()]
         subprocess.run([*pip, *place, *requirements], check=True, stdout=sys.stderr)
 
@@ -40,7 +39,7 @@ def build_wheel(machine: NativeMachine) -> Path:
 
 
 def _copy_sources(source: Path) -> None:
-    """Copy with the files' times, and keep only compiled kernels from the last build: unchanged ones are reused."""
+    """Of the last build, only the compiled kernels are kept: those whose source is unchanged are reused."""
     for old in list(source.rglob("*")):
         if old.is_file() and old.suffix != ".so":
             old.unlink()

@@ -1,4 +1,3 @@
-import importlib
 import os
 import subprocess
 import sys
@@ -23,14 +22,10 @@ def test_an_array_that_compiled_code_would_misread_is_refused(values):
         not_compiled(1, values)
 
 
-def test_every_kernel_file_has_a_library_with_all_its_kernels():
+def test_the_kernels_under_test_were_compiled_from_this_source():
     extensions = [each for each in compiler.extensions() if each.target == native.best_target()]
     assert extensions
-    for extension in extensions:
-        library = importlib.import_module(f"edge_retrieval.native.{extension.name}")
-        for name, value in vars(importlib.import_module(extension.module)).items():
-            if getattr(value, "native_role", None) == "kernel" and value.__module__ == extension.module:
-                assert hasattr(library, name), f"{extension.module} has changed since it was compiled"
+    assert [each.module for each in extensions if each.is_stale(compiler.NATIVE)] == [], "run `make install`"
 
 
 @pytest.mark.skipif(len(native.TARGETS) < 2, reason="this processor has one target")

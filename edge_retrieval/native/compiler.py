@@ -1,6 +1,8 @@
 """Compile the kernel files that are out of date: `python -m edge_retrieval.native.compiler [PART_OF_NAME...]`."""
 
 import argparse
+import ast
+import hashlib
 import os
 import re
 import subprocess
@@ -37,9 +39,15 @@ class Extension:
     def path(self, folder: Path) -> Path:
         return folder / (self.name + EXTENSION_SUFFIXES[0])
 
+    @property
+    def stamp(self) -> str:
+        """A digest of the code that goes into the library, which carries it as the name of a function."""
+        inputs = sorted({NATIVE / "__init__.py", NATIVE / "pycc.py", *_sources(self.source)})
+        code = "".join(ast.dump(ast.parse(path.read_text())) for path in inputs)
+        return f"source_{hashlib.sha256(code.encode()).hexdigest()[:24]}"
+
     def is_stale(self, folder: Path) -> bool:
-        built, inputs = self.path(folder), {NATIVE / "__init__.py", NATIVE / "pycc.py", *_sources(self.source)}
-        return not built.exists() or any(path.stat().st_mtime > built.stat().st_mtime for path in inputs)
+        return not self.path(folder).exists() or self.stamp.encode() not in self.path(folder).read_bytes()
 
 
 def _sources(source: Path) -> set[Path]:
@@ -75,7 +83,8 @@ def _compile(extension: Extension, folder: Path) -> None:
     # Linked aside and renamed, so that a running program never loads half a library.
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         linked = extension.path(Path(scratch).resolve())
-        command = [sys.executable, "-m", "edge_retrieval.native.pycc", extension.module, extension.target, str(linked)]
+        arguments = [extension.module, extension.target, extension.stamp, str(linked)]
+        command = [sys.executable, "-m", "edge_retrieval.native.pycc", *arguments]
         subprocess.run(command, env=environment, cwd=ROOT, check=True)
         linked.replace(extension.path(folder))
 

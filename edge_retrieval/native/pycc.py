@@ -51,7 +51,7 @@ def forwarder(function: Any, name: str, count: int) -> Callable[..., Any]:
     return scope[name]
 
 
-def compile_module(module_name: str, target: str, output: Path) -> None:
+def compile_module(module_name: str, target: str, stamp: str, output: Path) -> None:
     module = importlib.import_module(module_name)
     exported = {
         name: inspect.signature(value)
@@ -65,8 +65,9 @@ def compile_module(module_name: str, target: str, output: Path) -> None:
         parameters = [numba_type(parameter.annotation) for parameter in signature.parameters.values()]
         export = cc.export(name, numba_type(signature.return_annotation)(*parameters))
         export(forwarder(getattr(module, name), name, len(parameters)))
+    cc.export(stamp, numba.void())(lambda: None)
     cc.compile()
 
 
 if __name__ == "__main__":
-    compile_module(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
+    compile_module(sys.argv[1], sys.argv[2], sys.argv[3], Path(sys.argv[4]))
