@@ -61,7 +61,7 @@ class _Sample:
 def key_frames(path: str, budget: Budget, progress: bool = False) -> Iterator[KeyFrame]:
     """Raises InputError at a file that is no video, and after the last key frame of one that is cut short."""
     with contextlib.closing(Capture.of_video(path, budget, colour=True)) as video:
-        seconds, reached, kept = max(0.0, video._capture.get(cv2.CAP_PROP_FRAME_COUNT) / video.fps), 0.0, 0
+        seconds, reached, kept = video.stated_seconds, 0.0, 0
         with Progress(f"Watching {os.path.basename(path)}", seconds, progress) as bar:
             for span, sharpest in _stretches(_samples(video)):
                 bar.advance(span.end - reached)

@@ -1,7 +1,7 @@
-"""Read a reference's features back out of the inverted file, so that it can be a query in its turn."""
+"""Turn a reference's postings back into features, so that it can be a query in its turn."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,28 +9,19 @@ from edge_retrieval.native import Array
 from edge_retrieval.photos import index_kernels as layout
 from edge_retrieval.photos.features import TILTS, Features
 from edge_retrieval.photos.pack import PhotoPack
+from edge_retrieval.photos.postings import postings_of
 
 # A posting does not keep which of its bits were sure. Taking every third as sure gives distances of the usual size.
 ASSUMED_SURE = 0x9249249249249249
 
 
-def stored_features(pack: PhotoPack, references: Sequence[int]) -> list[Features]:
-    """In each reference's units. A pack has no list by reference, so this reads all its postings, once for all."""
-    wanted, at = np.zeros(len(pack) + 1, bool), 0
-    wanted[list(references)] = True
-    rows, found = [np.empty(0, np.int64)], [np.empty((0, pack.postings.shape[1]), np.uint64)]
-    for chunk in pack.postings.chunks():
-        picked = np.flatnonzero(wanted.take((chunk[:, -1] >> layout.REFERENCE_SHIFT).view(np.int64), mode="clip"))
-        rows.append(picked + at)
-        found.append(chunk[picked])
-        at += len(chunk)
-    postings, words = np.concatenate(found), np.searchsorted(pack.word_starts, np.concatenate(rows), "right") - 1
-    # Where a posting keeps only half of its code, the centre of its word stands in for the rest.
-    codes = pack.vocabulary.nodes[-pack.vocabulary.size :][words]
-    codes[:, : pack.settings.code_words] = postings[:, :-1]
-    points, owners = _points(postings[:, -1]), postings[:, -1] >> layout.REFERENCE_SHIFT
-    own_rows = (owners == reference for reference in references)
-    return [Features(points[own], codes[own], np.full_like(codes[own], ASSUMED_SURE)) for own in own_rows]
+def stored_features(pack: PhotoPack, references: Sequence[int]) -> Iterator[Features]:
+    """Those of each reference, in its units."""
+    for postings, words in postings_of(pack, references):
+        # Where a posting keeps only half of its code, the centre of its word stands in for the rest.
+        codes = pack.vocabulary.nodes[-pack.vocabulary.size :][words]
+        codes[:, : pack.settings.code_words] = postings[:, :-1]
+        yield Features(_points(postings[:, -1]), codes, np.full_like(codes, ASSUMED_SURE))
 
 
 def _points(places: Array) -> Array:

@@ -2,6 +2,7 @@
 of Chum et al.: search, verify, and let each verified result search in its turn."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 
 import cv2
@@ -22,11 +23,11 @@ from edge_retrieval.photos.matches import UNIT_SQUARE, match_of
 from edge_retrieval.photos.scene import Scene
 
 # The query's own features: close up, upright as well for buildings, and as if seen from four sides.
-CLOSE_LOOK, TILTED_LOOKS = Look(1200, upright=800), tuple(Look(150, tilt) for tilt in range(1, 5))
+CLOSE_LOOK, TILTED_LOOKS = Look(1400, upright=1000), tuple(Look(150, tilt) for tilt in range(1, 5))
 # Expansion goes this many steps from the query, with this many lenders a step. Each lender costs a search.
 ROUNDS, LENDERS = 3, 6
 # A lender needs this much evidence, since a mistake would bring all its own matches with it.
-LENDER_EVIDENCE = 0.2
+LENDER_EVIDENCE = 0.1
 # Key frames nearer in time than this would lend the same features.
 LENDER_SECONDS = 5
 LEAST_LENT, MOST_LENT = 20, 1200
@@ -51,6 +52,7 @@ class Searcher:
     def __init__(self, finder: Finder) -> None:
         self._pack, self._budget = finder.pack, finder.budget
         self._sweeper = Sweeper(finder.pack, finder.index, finder.budget)
+        self._patterns = finder.fallbacks.patterns
 
     def search(
         self, source: Source, region: tuple[float, float, float, float] | None = None, *, expand: bool = True
@@ -60,7 +62,11 @@ class Searcher:
         if min(crop.picture.width, crop.picture.height) < SMALLEST_SIDE:
             return NoMatch(f"{crop.region.width:g}x{crop.region.height:g} pixels are too few to search for")
         scene = Scene(crop.picture)
-        links = self._sweeper.sweep(self._features(scene), scene, Subject(UNIT_SQUARE * np.float32(scene.frame)), FIRST)
+        subject = Subject(UNIT_SQUARE * np.float32(scene.frame))
+        links = [
+            *self._pattern_links(scene, subject),
+            *self._sweeper.sweep(self._features(scene), scene, subject, FIRST),
+        ]
         results = {link.reference: _Result(link) for link in links}
         if expand:
             self._expand(results)
@@ -71,8 +77,16 @@ class Searcher:
         return Appearances(crop.region, tuple(merge_moments(ranked)))
 
     def _features(self, scene: Scene) -> Features:
-        close = extract(scene.close, CLOSE_LOOK, self._pack.projection, both_directions=True)
+        close = extract(
+            scene.affordable(scene.close, (CLOSE_LOOK,)), CLOSE_LOOK, self._pack.projection, both_directions=True
+        )
         return Features.joined([close, *(extract(scene.glance, look, self._pack.projection) for look in TILTED_LOOKS)])
+
+    def _pattern_links(self, scene: Scene, subject: Subject) -> Iterator[Link]:
+        """They count as barely accepted, and so never lend: their features say little."""
+        for each in itertools.chain(*self._patterns.objects(scene)) if self._patterns else ():
+            if shown := subject.in_reference(each.homography, self._pack.extents[each.reference]):
+                yield Link(each.reference, each.homography, shown, len(each.seen), evidence.ACCEPT)
 
     def _expand(self, results: dict[int, _Result]) -> None:
         for steps in range(ROUNDS):

@@ -1,17 +1,20 @@
 """Check every reference that a query's features point to, where `find` would stop at the best."""
 
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from edge_retrieval.native import Array
-from edge_retrieval.photos.appearances.stop_list import StopList, only
+from edge_retrieval.photos.alignment import Alignment
+from edge_retrieval.photos.appearances.stop_list import StopList, fills_the_query, only
+from edge_retrieval.photos.evidence import ACCEPT
 from edge_retrieval.photos.features import Features
 from edge_retrieval.photos.index import NEIGHBOURS, Hits, InvertedFile
 from edge_retrieval.photos.index_kernels import REFERENCE_SHIFT
+from edge_retrieval.photos.matches import UNIT_SQUARE
 from edge_retrieval.photos.pack import PhotoPack
 from edge_retrieval.photos.poses import find_poses
 from edge_retrieval.photos.scene import Scene
@@ -26,11 +29,12 @@ class Effort:
     crowds: tuple[int, ...]  # times as many hits as `find` keeps. Few let faint results stand out, and many hold all.
     shortlist: int  # references whose poses are worked out at first; more follow while many verify
     patience: int  # poses are checked from the strongest down, until this many in a row have failed
+    with_overlays: bool  # whether what the stop list holds may itself be the subject
 
 
 # The user's own query deserves more than each of the many results that search in their turn.
-FIRST, LENT = Effort(10, (1, 4, 16, 64), 100, 12), Effort(4, (2,), 24, 4)
-# The next crowd is tried when there are this many results to each unit of the last, since more may be crowded out.
+FIRST, LENT = Effort(10, (1, 4, 16, 64), 100, 16, True), Effort(4, (2,), 24, 4, False)
+# A larger crowd is tried while there are this many results to each step beyond 1: more may have been crowded out.
 CROWDED = 3
 # Room for the hits of all features together, if the budget allows, and what each takes while it is worked on.
 MOST_HITS, LEAST_HITS, BYTES_PER_HIT = 500_000, 100_000, 56
@@ -39,8 +43,9 @@ LEAST_SCORE = 3.0
 # A picture shows the subject if it shows this share of it, or if this share of the picture is a detail of it.
 # Two photos that only meet at their edges are of different things.
 LEAST_SHOWN = 0.3
-# At most this share of what agrees may lie under a logo or subtitles.
-MOST_OVERLAID = 0.5
+# A thing that is small in a picture has too few features and patches there for `find`. It is still listed if all of
+# it fits closely: this many patches and this share of its area, with this correlation and about the same colours.
+COPY_PATCHES, COPY_SHARE, COPY_LIKENESS, COPY_COLOUR_ERROR = 16, 0.75, 0.7, 0.07
 # Decoded thumbnails that are kept, since the lenders of one search try much the same references.
 CACHED_TARGETS = 16
 
@@ -57,6 +62,16 @@ class Subject:
         corners = self.polygon @ (1, 1j)
         sides = (((points @ (1, 1j))[:, None] - corners) * (np.roll(corners, -1) - corners).conj()).imag
         return (sides >= 0).all(axis=1) | (sides <= 0).all(axis=1)
+
+    def in_reference(self, homography: Array, extent: Array) -> "Subject | None":
+        """The part that a reference with this pose has of it, in its units; None if that is too little to show it."""
+        outline = project(homography, UNIT_SQUARE * extent).astype(np.float32)
+        area, polygon = cv2.intersectConvexConvex(outline, self.polygon)
+        if area <= 0:
+            return None
+        part = Subject(polygon.reshape(-1, 2), self.share * area / cv2.contourArea(self.polygon))
+        part = part.mapped(np.linalg.inv(homography))
+        return part if max(part.share, cv2.contourArea(part.polygon) / extent.prod()) >= LEAST_SHOWN else None
 
     def mapped(self, homography: Array) -> "Subject":
         return Subject(project(homography, self.polygon).astype(np.float32), self.share)
@@ -87,10 +102,12 @@ class Sweeper:
         probes = effort.probes if self._pack.settings.depth > 2 else effort.probes // 2
         for crowd in effort.crowds:
             hits = self._hits(features, probes, crowd)
-            # The user may ask where the logo appears, but a result may not.
-            stop_list = stop_list or StopList(hits, len(self._pack), scene.frame, may_be_asked_for=effort is FIRST)
-            links += self._verified(stop_list.applied_to(hits), stop_list, scene, subject, effort, tried)
-            if len(links) < CROWDED * crowd:
+            stop_list = StopList(hits, len(self._pack), scene.frame) if stop_list is None else stop_list
+            links += self._verified(stop_list.applied_to(hits), stop_list.allows, scene, subject, effort, tried)
+            if stop_list and effort.with_overlays:
+                tried = {*known, *(link.reference for link in links)}
+                links += self._verified(hits, fills_the_query, scene, subject, effort, tried)
+            if len(links) < CROWDED * (crowd - 1):
                 break
         return links
 
@@ -101,10 +118,18 @@ class Sweeper:
             most //= 2
         self._budget.require(most * BYTES_PER_HIT, f"{self._pack.reader.path}: listing every appearance")
         best = slice(most // (crowd * NEIGHBOURS))
-        return self._index.search(Features(features.points[best], features.codes[best], features.sure[best]), probes, crowd)
+        return self._index.search(
+            Features(features.points[best], features.codes[best], features.sure[best]), probes, crowd
+        )
 
     def _verified(
-        self, hits: Hits, stop_list: StopList, scene: Scene, subject: Subject, effort: Effort, tried: set[int]
+        self,
+        hits: Hits,
+        allows: Callable[[Alignment], bool],
+        scene: Scene,
+        subject: Subject,
+        effort: Effort,
+        tried: set[int],
     ) -> Iterator[Link]:
         """A shortlist at a time, for as long as many of it verify. Adds to `tried`."""
         found = effort.shortlist
@@ -116,7 +141,7 @@ class Sweeper:
                 if pose.reference not in tried:
                     tried.add(pose.reference)
                     sighting = verify(pose, 0.0, self._target(pose.reference), scene)
-                    link = _link(sighting, subject, stop_list) if sighting and sighting.accepted else None
+                    link = _link(sighting, subject) if sighting and allows(sighting.alignment) else None
                     found, failures = (found + 1, 0) if link else (found, failures + 1)
                     if link:
                         yield link
@@ -128,15 +153,15 @@ def _without(hits: Hits, references: set[int], count: int) -> Hits:
     return only(hits, wanted[hits.places >> REFERENCE_SHIFT])
 
 
-def _link(sighting: Sighting, subject: Subject, stop_list: StopList) -> Link | None:
+def _link(sighting: Sighting, subject: Subject) -> Link | None:
+    if not (sighting.accepted or _is_small_copy(sighting)):
+        return None
+    homography, pose = sighting.alignment.homography, sighting.pose
+    shown = subject.in_reference(homography, sighting.target.extent)
+    return shown and Link(pose.reference, homography, shown, pose.inliers, max(sighting.evidence, ACCEPT))
+
+
+def _is_small_copy(sighting: Sighting) -> bool:
     patches = sighting.alignment
-    if patches.agreement @ stop_list.covers(patches.seen) > MOST_OVERLAID * patches.support:
-        return None
-    area, polygon = cv2.intersectConvexConvex(sighting.outline, subject.polygon)
-    if area <= 0:
-        return None
-    homography, share = sighting.alignment.homography, subject.share * area / cv2.contourArea(subject.polygon)
-    shown = Subject(polygon.reshape(-1, 2), share).mapped(np.linalg.inv(homography))
-    if max(share, cv2.contourArea(shown.polygon) / sighting.target.extent.prod()) < LEAST_SHOWN:
-        return None
-    return Link(sighting.pose.reference, homography, shown, sighting.pose.inliers, sighting.evidence)
+    agrees = patches.support >= max(COPY_PATCHES, COPY_SHARE * len(patches.usable))
+    return agrees and patches.mean_likeness >= COPY_LIKENESS and sighting.colour_error <= COPY_COLOUR_ERROR

@@ -9,6 +9,7 @@ import numpy as np
 
 from edge_retrieval.errors import InputError, PackError
 from edge_retrieval.native import Array
+from edge_retrieval.photos.learned import LEARNED
 from edge_retrieval.photos.learned.codebook import BITS, Codebook, agreement, packed
 from edge_retrieval.photos.learned.hamming_kernels import scan_codes
 from edge_retrieval.photos.learned.network import DEFAULT_MODEL, LEAST_OUTPUTS, MOST_OUTPUTS, Network
@@ -19,8 +20,6 @@ from edge_retrieval.storage.writer import PackWriter
 
 ModelPath = str | os.PathLike[str]
 
-# The key in the meta, and the prefix of the arrays.
-LEARNED = "learned"
 CODE_BYTES = BITS // 8
 # The codebook is learned from at most this many references. More adds little to it but time.
 SAMPLE = 2000

@@ -1,18 +1,23 @@
 """When nothing verifies: ask what the picture looks like, check those references too, and rank what is left."""
 
+import dataclasses
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from edge_retrieval.errors import InputError, PackError
-from edge_retrieval.photos.answers import Guess
-from edge_retrieval.photos.learned.codes import LEARNED, CodeIndex, ModelPath
+from edge_retrieval.photos.answers import Guess, Unrecognised
+from edge_retrieval.photos.learned.codes import CodeIndex, ModelPath
+from edge_retrieval.photos.learned.rescue import poses_among
 from edge_retrieval.photos.pack import PhotoPack
+from edge_retrieval.photos.passes import Search
 from edge_retrieval.photos.poses import Pose
 from edge_retrieval.photos.scene import Scene
 from edge_retrieval.storage.memory import MB, Budget
 
 # References that the codes put forward for verification, and items that are named as similar.
-CANDIDATES, SIMILAR = 4, 5
+CANDIDATES, SIMILAR = 3, 5
+LEAST_FEATURES = 20
 # What each doubling of a failed pose's score adds to its reference's likeness, from this score on.
 POSE_WORTH, FAINT_SCORE = 0.1, 2.0
 # Room that the search itself needs beside the network.
@@ -30,8 +35,6 @@ class Guesser:
     @classmethod
     def open(cls, pack: PhotoPack, budget: Budget, model: ModelPath | None) -> tuple["Guesser | None", str | None]:
         """A pack still finds without its network. If that is missing or too large, the second result says so."""
-        if model is None and LEARNED not in pack.reader.meta:
-            return None, None
         try:
             return cls(pack, budget, model), None
         except InputError as error:
@@ -39,16 +42,26 @@ class Guesser:
                 raise
             return None, f"no guesses by likeness: {error}"
 
-    def likeness(self, scene: Scene) -> dict[int, float]:
-        """Of the likest references, likest first."""
-        return self._index.like(scene.glance_rgb, self._budget)
+    def likeness(self, search: Search, scene: Scene) -> dict[int, float]:
+        """Of the likest references, likest first. A blank picture looks like nothing."""
+        return self._index.like(scene.glance_rgb, self._budget) if search.features >= LEAST_FEATURES else {}
 
-    def similar(self, likeness: dict[int, float], poses: Iterable[Pose]) -> tuple[Guess, ...]:
-        """The network sees the whole and the features see lettering, so they seldom fail together."""
+    def rescue(self, likeness: dict[int, float], search: Search) -> None:
+        """Have the search check the likest references. Likeness only picks them, and is no part of the evidence."""
+        search.consider(poses_among(self._pack, search.richest, list(likeness)[:CANDIDATES]))
+
+    def with_guesses(self, miss: Unrecognised, likeness: dict[int, float], search: Search) -> Unrecognised:
+        """Twins that did verify, and only could not be told apart, come before anything that merely looks alike."""
+        twins = miss.similar if miss.ambiguous else ()
+        others = (guess for guess in self._ranked(likeness, search.poses) if all(guess.item != t.item for t in twins))
+        return dataclasses.replace(miss, similar=(*twins, *itertools.islice(others, max(0, SIMILAR - len(twins)))))
+
+    def _ranked(self, likeness: dict[int, float], poses: Iterable[Pose]) -> Iterator[Guess]:
+        """The best view of each item. The network sees the whole and features see lettering: they seldom both fail."""
         scores: dict[int, float] = {}
         for pose in poses:
             scores[pose.reference] = max(scores.get(pose.reference, 0), pose.score)
-        unlisted = min(likeness.values(), default=0.0)
+        unlisted = min(likeness.values())
 
         def merit(number: int) -> float:
             return likeness.get(number, unlisted) + POSE_WORTH * math.log2(max(1, scores.get(number, 0) / FAINT_SCORE))
@@ -56,5 +69,4 @@ class Guesser:
         best_views: dict[int, int] = {}
         for number in sorted(likeness.keys() | scores.keys(), key=merit, reverse=True):
             best_views.setdefault(int(self._pack.item_of[number]), number)
-        references = map(self._pack.reference, list(best_views.values())[:SIMILAR])
-        return tuple(Guess(reference.item, reference.name) for reference in references)
+        return (Guess(view.item, view.name) for view in map(self._pack.reference, best_views.values()))

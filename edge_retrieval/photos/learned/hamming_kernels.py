@@ -1,9 +1,10 @@
-"""The codes nearest to one, by a plain scan."""
+"""The nearest codes and the nearest features, each by a plain scan."""
 
 import numpy as np
 
 from edge_retrieval.geometry.quad_kernels import keep_nearest
-from edge_retrieval.native import I32_1D, U64_1D, U64_2D, kernel, popcount
+from edge_retrieval.native import F64_2D, I32_1D, I32_2D, U64_1D, U64_2D, kernel, popcount
+from edge_retrieval.photos.index_kernels import word_distance
 
 
 @kernel
@@ -24,3 +25,19 @@ def scan_codes(codes: U64_2D, code: U64_1D, nearest: I32_1D) -> None:
         if distance < limit:
             kept = keep_nearest(nearest, distances, kept, row, float(distance))
             limit = int(distances[-1]) if kept == len(nearest) else limit
+
+
+@kernel
+def match_features(codes: U64_2D, sure: U64_2D, postings: U64_2D, rows: I32_2D, distances: F64_2D) -> None:
+    """For each feature, its nearest postings, nearest first. `distances` starts at the farthest that counts."""
+    is_long, room = postings.shape[1] == 3, rows.shape[1]
+    for n in range(len(codes)):
+        low, high, sure_low, sure_high = codes[n, 0], codes[n, 1], sure[n, 0], sure[n, 1]
+        limit, row = int(distances[n, room - 1]), np.uint64(0)
+        while row < len(postings):
+            distance = word_distance(low, sure_low, postings[row, 0])
+            distance += word_distance(high, sure_high, postings[row, 1]) if is_long else distance
+            if distance < limit:
+                keep_nearest(rows[n], distances[n], room, int(row), float(distance))
+                limit = int(distances[n, room - 1])
+            row += np.uint64(1)

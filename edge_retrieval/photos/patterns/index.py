@@ -11,12 +11,12 @@ from edge_retrieval.geometry.kdtree import KdTree, node_count
 from edge_retrieval.geometry.quad_kernels import CODE_UNIT
 from edge_retrieval.geometry.quads import choose_quads, quad_codes
 from edge_retrieval.native import Array
+from edge_retrieval.photos.patterns import TABLE
 from edge_retrieval.photos.patterns.marks import LEAST_MARKS, MOST_MARKS, SIZE_STEPS, Marks
 from edge_retrieval.storage.container import PackReader
 from edge_retrieval.storage.memory import Budget
 from edge_retrieval.storage.writer import PackWriter
 
-TABLE = "patterns.table"
 STEPS_PER_UNIT = 127
 # A quad is one 64-bit word: its pattern, then its four marks.
 MARK_BITS = 10
@@ -29,6 +29,8 @@ NEIGHBOURS, QUERY_NEIGHBOURS = 4, 5
 WIDEST_RADIUS, RADIUS_OF_ONE_QUAD = 0.04, 0.48
 # By how much the areas of a quad's marks may have grown unevenly: one and a half times. Wider lets more chance in.
 SIZE_TOLERANCE = round(SIZE_STEPS * math.log2(1.5))
+# A grid or a tiling has the same few quads all over: under this share differ, when codes are rounded to such steps.
+LEAST_DISTINCT, SAME_SHAPE = 0.5, 1000
 # Quads looked up at a time, so that a heap of equal codes cuts only its own batch short.
 BATCH = 1024
 
@@ -44,11 +46,14 @@ class Pattern:
 
     @classmethod
     def within(cls, marks: Marks, most_bytes: int) -> "Pattern | None":
-        """With as many quads as fit, or None if too few would."""
+        """With as many quads as fit, or None if too few would, or if they cannot say where on the sheet they are."""
         steps = np.rint(marks.xy * STEPS_PER_UNIT).astype(np.uint16)
         affordable = (most_bytes - ROW_BYTES - MARK_BYTES * len(marks)) // QUAD_BYTES
-        quads = min(affordable, len(_reference_quads(steps / STEPS_PER_UNIT)))
-        return cls(steps, marks.sizes, marks.light, quads) if quads >= LEAST_MARKS else None
+        quads = _reference_quads(steps / STEPS_PER_UNIT)
+        shapes = (quad_codes(steps / STEPS_PER_UNIT, quads) // SAME_SHAPE).view(np.uint64)
+        if min(affordable, len(quads)) < LEAST_MARKS or len(set(shapes.ravel().tolist())) < LEAST_DISTINCT * len(quads):
+            return None
+        return cls(steps, marks.sizes, marks.light, min(affordable, len(quads)))
 
     @property
     def xy(self) -> Array:

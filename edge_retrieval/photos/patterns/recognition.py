@@ -19,16 +19,11 @@ LEAD_MARKS, LEAD_SHARE = 4, 0.1
 
 class PatternFinder:
     def __init__(self, pack: PhotoPack, budget: Budget) -> None:
-        self._pack, self._index = pack, PatternIndex(pack.reader, len(pack), budget)
-        self._matcher = PatternMatcher(pack, self._index)
-
-    def has(self, reference: int) -> bool:
-        return reference in self._index.references
+        self._pack, self._matcher = pack, PatternMatcher(pack, PatternIndex(pack.reader, len(pack), budget))
 
     def find(self, scene: Scene) -> Recognition | Unrecognised | None:
         """None if no pattern is verified."""
-        objects = self._by_object(next(filter(None, self._matcher.attempts(scene)), []))
-        candidates = [[self._match(sighting, scene) for sighting in rivals] for rivals in objects]
+        candidates = [self._one_an_item(equals, scene) for equals in self.objects(scene)]
         matches = tuple(each[0] for each in candidates if len(each) == 1)
         ambiguous = tuple(
             Ambiguity(tuple(Guess(match.item, match.reference) for match in each), each[0].outline)
@@ -39,21 +34,26 @@ class PatternFinder:
             return Recognition(matches, ambiguous)
         return Unrecognised.between(ambiguous) if ambiguous else None
 
-    def _by_object(self, best_first: list[Sighting]) -> list[list[Sighting]]:
-        """For each object, its best sighting and those of other items that are as good."""
+    def objects(self, scene: Scene) -> list[list[Sighting]]:
+        """For each sheet in the scene, its best sighting and those that are as good."""
         objects: list[list[Sighting]] = []
-        for sighting in best_first:
+        for sighting in next(filter(None, self._matcher.attempts(scene)), []):
             marks = len(sighting.seen)
-            rivals = next((each for each in objects if len(each[0].seen & sighting.seen) > SAME_OBJECT * marks), None)
-            if rivals is None:
+            equals = next((each for each in objects if len(each[0].seen & sighting.seen) > SAME_OBJECT * marks), None)
+            if equals is None:
                 objects.append([sighting])
-            elif len(rivals[0].seen) - marks < max(LEAD_MARKS, LEAD_SHARE * marks):
-                items = self._pack.item_of[[each.reference for each in rivals]]
-                rivals += [] if self._pack.item_of[sighting.reference] in items else [sighting]
+            elif len(equals[0].seen) - marks < max(LEAD_MARKS, LEAD_SHARE * marks):
+                equals.append(sighting)
         return objects
 
-    def _match(self, sighting: Sighting, scene: Scene) -> Match:
-        # Even at the threshold, chance is out of the question; what remains is a sheet that shares many of its marks.
-        confidence = 1 - 0.05 * math.exp(1 - sighting.log_odds / ACCEPT_LOG_ODDS)
-        to_query = units.to_pixels(scene.unit) @ sighting.homography
-        return match_of(self._pack.reference(sighting.reference), to_query, len(sighting.seen), confidence)
+    def _one_an_item(self, sightings: list[Sighting], scene: Scene) -> list[Match]:
+        matches: dict[str, Match] = {}
+        for sighting in sightings:
+            reference, to_query = (
+                self._pack.reference(sighting.reference),
+                units.to_pixels(scene.unit) @ sighting.homography,
+            )
+            # At the threshold chance is already out of the question; what remains is a sheet that shares many marks.
+            confidence = 1 - 0.05 * math.exp(1 - sighting.log_odds / ACCEPT_LOG_ODDS)
+            matches.setdefault(reference.item, match_of(reference, to_query, len(sighting.seen), confidence))
+        return list(matches.values())
