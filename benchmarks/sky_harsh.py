@@ -43,6 +43,13 @@ def enlarged(pixels: Array, rng: Random) -> Changed:
     return resized(pixels, max(1.2, rng.uniform(2200, 3600) / max(pixels.shape)))
 
 
+def squeezed(pixels: Array, rng: Random) -> Changed:
+    """Pixels that are up to 9% from square, as in guide cameras and video."""
+    wide, tall = rng.permutation([1, rng.uniform(1.01, 1.09)])
+    move = np.array([[wide, 0, (wide - 1) / 2], [0, tall, (tall - 1) / 2]])
+    return cv2.resize(pixels, None, fx=wide, fy=tall, interpolation=cv2.INTER_CUBIC), move
+
+
 def turned(pixels: Array, rng: Random) -> Changed:
     """Turned and mirrored, which leaves black corners, as stacking does."""
     height, width = pixels.shape
@@ -105,7 +112,7 @@ def hot(pixels: Array, rng: Random) -> Changed:
 
 
 CHANGES: tuple[Callable[[Array, Random], Changed], ...] = (
-    *(halved, enlarged, turned, cropped, shared_online),
+    *(halved, enlarged, squeezed, turned, cropped, shared_online),
     *(captioned, defocused, clouded, hot),
 )
 

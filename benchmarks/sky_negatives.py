@@ -39,7 +39,7 @@ def grid(count: int, rng: Random) -> F64_2D:
 
 def clusters(count: int, rng: Random) -> F64_2D:
     """One to six clumps, round or drawn out, with up to half of the dots strewn between them."""
-    clumps = rng.integers(1, 7)
+    clumps = int(rng.integers(1, 7))
     centres, sizes = scattered(clumps, rng), 8 * 25 ** rng.random((clumps, 1)) * rng.uniform(0.3, 1, (clumps, 2))
     member = rng.integers(clumps, size=count)
     xy = centres[member] + sizes[member] * rng.standard_normal((count, 2))

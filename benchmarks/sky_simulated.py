@@ -1,6 +1,7 @@
-"""Solve simulated pictures whose truth is known: `python -m benchmarks.sky_simulated [fields] [fisheyes] [sparse]`.
+"""Solve simulated pictures whose truth is known: `python -m benchmarks.sky_simulated [SET...]`.
 
-Every picture is rendered, and solved blind from its pixels. As for real frames, an answer is right if it puts the
+Every picture is rendered, and solved from its pixels, blind but for the narrow set.
+ As for real frames, an answer is right if it puts the
 median star within 1% of the longer side, and precise if it puts nine stars in ten within 2 pixels.
 """
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from edge_retrieval.native import F64_2D, U8_2D
 from edge_retrieval.sky import sphere
+from edge_retrieval.sky.hints import Hints
 from edge_retrieval.sky.simulate import Field, View, render, star_field
 from edge_retrieval.sky.solution import Solution
 from edge_retrieval.sky.solver import Solver
@@ -75,10 +77,29 @@ def sparse_field(index: StarIndex, number: int, rng: Random) -> tuple[Field, U8_
     return field, render(field, rng, faintest_peak=40)
 
 
+def narrow_field(index: StarIndex, number: int, rng: Random) -> tuple[Field, U8_2D]:
+    """Half a degree, with the catalogue's stars, however few, among 80 fainter ones that it lacks."""
+    view = View(*pointing(number, rng), 0.5, 1024, 768, rng.uniform(0, 360), rng.random() < 0.5)
+    known, unknown = star_field(index, view, rng, jitter_px=0.15), 80
+    xy = np.vstack([known.xy, rng.random((unknown, 2)) * (1023, 767)])
+    magnitude = np.concatenate([known.magnitude, 11.5 + 3 * np.log10(rng.uniform(1, 8, unknown))])
+    field = Field(view, xy, magnitude, np.vstack([known.sky, np.full((unknown, 3), np.nan)]))
+    return field, render(field, rng)
+
+
+def rough_hints(view: View, rng: Random) -> Hints:
+    """What a mount and a header give: a position up to a degree off, and a field up to 10% off."""
+    off_east, off_north = np.radians(rng.uniform(-0.7, 0.7, 2))
+    east, north = sphere.east_north(view.ra, view.dec)
+    ra, dec = sphere.ra_dec(sphere.unit_vectors(view.ra, view.dec) + off_east * east + off_north * north)
+    return Hints(float(ra), float(dec), fov=view.fov_deg * rng.uniform(0.9, 1.1))
+
+
 SETS: dict[str, tuple[Callable[[StarIndex, int, Random], tuple[Field, U8_2D]], int]] = {
     "fields": (ordinary_field, 2000),
     "fisheyes": (fisheye, 200),
     "sparse": (sparse_field, 200),
+    "narrow": (narrow_field, 200),
 }
 
 
@@ -97,22 +118,28 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", default=list(SETS), help=f"any of {', '.join(SETS)}")
     parser.add_argument("--share", type=float, default=1, help="run only this share of each set")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("-v", "--verbose", action="store_true", help="list the misses")
     args = parser.parse_args()
     solver = Solver()
     for name in args.sets:
         make, total = SETS[name][0], round(SETS[name][1] * args.share)
         verdicts: Counter[str] = Counter()
+        most_stars_missed = 0
         for number in range(total):
-            field, pixels = make(solver.pack.index, number, np.random.default_rng([args.seed, number]))
+            rng = np.random.default_rng([args.seed, number])
+            field, pixels = make(solver.pack.index, number, rng)
             real = np.isfinite(field.sky[:, 0])
-            verdict = judge(solver.solve(pixels), field.xy[real], field.sky[real])
+            answer = solver.solve(pixels, rough_hints(field.view, rng) if name == "narrow" else None)
+            verdict = judge(answer, field.xy[real], field.sky[real])
             verdicts[verdict] += 1
-            if verdict == "wrong" or (verdict == "missed" and name != "sparse"):
-                print(f"  {verdict}: {name} {number}, {field.view.fov_deg:.1f} deg, {len(field.xy)} spots", flush=True)
+            if verdict == "wrong" or (verdict == "missed" and args.verbose):
+                print(f"  {verdict}: {name} {number}, {field.view.fov_deg:.1f} deg, {real.sum()} stars", flush=True)
+            if verdict == "missed":
+                most_stars_missed = max(most_stars_missed, int(real.sum()))
         right = verdicts["right"] + verdicts["precise"]
         print(
             f"{name}: {total} pictures, {right / total:.1%} right, {verdicts['precise'] / total:.1%} precise, "
-            f"{verdicts['wrong']} wrong"
+            f"{verdicts['wrong']} wrong; the richest miss had {most_stars_missed} catalogue stars"
         )
 
 

@@ -93,7 +93,7 @@ def main() -> None:
             print(f"{record['file']:28}", *(f"{name} {ms or math.nan:6.2f}" for name, ms in rows[-1].items()))
     print(f"edge-retrieval, blind: {sum(row['ours'] is not None for row in rows)} of {len(rows)} frames right")
     for name in EXTRACTORS:
-        both = [(row[name], row["ours"]) for row in rows if row[name] and row["ours"]]
+        both = [(peer, own) for row in rows if (peer := row[name]) and (own := row["ours"])]
         peer_ms, our_ms = (statistics.median(times) for times in zip(*both, strict=True))
         print(
             f"tetra3rs, {name} extractor: {sum(row[name] is not None for row in rows)} right; on the {len(both)} that "

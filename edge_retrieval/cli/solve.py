@@ -10,14 +10,19 @@ from edge_retrieval.answers import NoMatch
 from edge_retrieval.cli.queries import OutputNames, add_query_arguments, answer_each, positive_number
 from edge_retrieval.errors import InputError
 from edge_retrieval.images import Picture, open_picture
+from edge_retrieval.images.decoder import NoImageError
 from edge_retrieval.images.opening import picture_format, read_head
 from edge_retrieval.reports.sky import as_json, as_text
 from edge_retrieval.sky.hints import Hints, header_hints, parse_angle, parse_date, parse_fov
 from edge_retrieval.sky.solution import Solution
 from edge_retrieval.sky.solver import Solver
 from edge_retrieval.sky.wcs import wcs_file
+from edge_retrieval.storage.memory import Budget
 
 Value = TypeVar("Value")
+
+# A line that holds two numbers with a separator between them, or headings for x and y.
+_LIST_LINE = re.compile(rb'(?im)\d"?[ ,;\t|]+"?\d[\d.,;\t|" e+-]{4,}\r?$|\bx"? *[,;\t|] *"?y\b')
 
 
 def flag_type(parse: Callable[[str], Value]) -> Callable[[str], Value]:
@@ -66,7 +71,7 @@ class _Run:
         self._picture: Picture | None = None
 
     def ask(self, image: str) -> Solution | NoMatch:
-        self._picture = self._open(image)
+        self._picture = _open_unless_star_list(image, self._solver.budget)
         if self._picture is None:
             answer = self._solve_table(image)
         else:
@@ -74,21 +79,6 @@ class _Run:
         if self._args.track and isinstance(answer, Solution):
             self._previous = answer
         return answer
-
-    def _open(self, image: str) -> Picture | None:
-        """None for a list of stars."""
-        try:
-            return open_picture(image, self._solver.budget)
-        except InputError as error:
-            head = read_head(image, image)
-            if picture_format(head) == "FITS":
-                from edge_retrieval.images.fits import NoImageError
-
-                if isinstance(error, NoImageError) or isinstance(error.__cause__, NoImageError):
-                    return None
-            elif not picture_format(head) and (self._args.size or _looks_like_numbers(head)):
-                return None
-            raise
 
     def _solve_table(self, path: str) -> Solution | NoMatch:
         from edge_retrieval.sky.star_tables import read_star_table
@@ -98,9 +88,10 @@ class _Run:
         if size is None:
             raise InputError(f"{path}: a list of stars needs the size of its picture, as --size 1920x1080")
         hints = self._hints.over(header_hints(table.header))
+        (width, height), timeout = size, self._args.timeout
         try:
             return self._solver.solve_stars(
-                table.xy, *size, table.flux, hints, self._args.timeout, previous=self._previous
+                table.xy, width, height, table.flux, hints, timeout, previous=self._previous
             )
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
@@ -117,9 +108,15 @@ class _Run:
             )
 
 
-def _looks_like_numbers(head: bytes) -> bool:
-    """Whether some line is a row of numbers. The zero bytes are those of UTF-16."""
-    return re.search(rb'\d"?\s*[,;\t|]\s*"?\d[\d.,;\t|" eE+-]*[\r\n]', head.replace(b"\0", b"")) is not None
+def _open_unless_star_list(path: str, budget: Budget) -> Picture | None:
+    """A list of stars is text with rows of numbers, or a FITS file without an image."""
+    head = read_head(path, path)
+    if not picture_format(head) and _LIST_LINE.search(head.replace(b"\0", b"")):  # the zeros are those of UTF-16
+        return None
+    try:
+        return open_picture(path, budget)
+    except NoImageError:
+        return None
 
 
 def run(args: argparse.Namespace) -> int:

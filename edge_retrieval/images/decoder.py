@@ -7,9 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+from edge_retrieval.errors import InputError
 from edge_retrieval.native import Array
 
 Encoded = str | bytes  # a path, or the bytes of a file
+
+
+class NoImageError(InputError):
+    """A sound FITS file that holds only tables or headers."""
 
 
 class Request(NamedTuple):

@@ -10,7 +10,7 @@ import fitsio
 import numpy as np
 
 from edge_retrieval.errors import InputError
-from edge_retrieval.images.decoder import Decoder, Encoded, Request, open_encoded, plain_path
+from edge_retrieval.images.decoder import Decoder, Encoded, NoImageError, Request, open_encoded, plain_path
 from edge_retrieval.images.pixels import LUMA, STRIP_BYTES, binned, out_of_holes, strips
 from edge_retrieval.native import Array
 
@@ -18,10 +18,6 @@ from edge_retrieval.native import Array
 HEADER_SEARCH_BYTES = (2880 * 64, 2880 * 4096)
 # What a gzipped file may inflate to: 250 megapixels of float colour.
 MAX_INFLATED_BYTES = 3_000_000_000
-
-
-class NoImageError(InputError):
-    """A sound FITS file that holds only tables or headers."""
 
 
 class FitsDecoder(Decoder):

@@ -21,10 +21,12 @@ GRID, FIGURE, STAR, DEEP_SKY, MATCH = (
     (150, 170, 200),
     (110, 190, 255),
     (255, 232, 170),
-    (255, 150, 185),
+    (255, 190, 215),
     (120, 235, 160),
 )
 MOST_LABELS, MOST_MATCH_MARKS = 36, 60
+# A larger object is only named, since its ring would run all over the picture.
+LARGEST_RING = 220
 # The spacings that the grid may have, in degrees. Those of RA are whole numbers of its hours or minutes.
 DEC_STEPS = (1 / 60, 1 / 30, 1 / 12, 1 / 6, 1 / 4, 1 / 2, 1, 2, 5, 10, 15, 30)
 RA_STEPS = (1 / 48, 1 / 24, 1 / 12, 1 / 8, 1 / 4, 1 / 2, 1.25, 2.5, 5, 7.5, 15, 30)
@@ -188,7 +190,9 @@ def _draw_object(sheet: _Sheet, each: SkyObject) -> None:
     xy, is_star = np.array([each.x, each.y]), each.kind == "star"
     radius = max(each.radius_px * sheet.zoom, 8 * sheet.point)
     colour, size = STAR if is_star else DEEP_SKY, 15 if each.name else 12
-    if sheet.label(xy, radius, each.label, colour, size) or sheet.label(xy, 24 * sheet.point, each.label, colour, size):
+    if radius > LARGEST_RING * sheet.point:
+        sheet.label(xy, 0, each.label, colour, size)
+    elif sheet.label(xy, radius, each.label, colour, size):
         sheet.ring(xy, radius, colour)
 
 

@@ -60,7 +60,7 @@ def _write(
         writer.add("bucket_starts", index.starts)
         writer.add("movers", index.movers)
         writer.add("motions", index.motions)
-        bands = []
+        bands: list[dict[str, float]] = []
         for band in build_bands(index, *fov_deg, lambda share: progress.advance((1 - _READING_SHARE) * share)):
             writer.add(f"codes_{len(bands)}", band.tree.points)
             writer.add(f"quad_stars_{len(bands)}", band.tree.payload)

@@ -3,17 +3,30 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from edge_retrieval.native import F64_1D, F64_2D
+from edge_retrieval.native import BOOL_1D, F64_1D, F64_2D
 from edge_retrieval.sky import camera_kernels as kernels
-from edge_retrieval.sky.camera_kernels import BEND, FOCAL, PARAMETERS, PARITY, ROTATION
+from edge_retrieval.sky.camera_kernels import (
+    BEND,
+    CENTRE_X,
+    CENTRE_Y,
+    FOCAL,
+    PARAMETERS,
+    PARITY,
+    ROTATION,
+    SKEW,
+    STRETCH,
+)
 
 # A lens that squeezes its corners this much more than a pinhole would is a fisheye, and TAN-SIP no longer fits it.
-FISHEYE_SQUEEZE = 0.2
+FISHEYE_SQUEEZE = 0.12
 # Below this focal length, about 45 degrees from corner to corner, one patch of a picture says little of the rest.
 WIDE_FOCAL = 2.5
+# That of an equal-area fisheye. A fit to one patch may stray beyond it, and is drawn back.
+MOST_USUAL_BEND = 0.75
 
 
 @dataclass(frozen=True)
@@ -41,14 +54,16 @@ class Frame:
     def to_pixels(self, points: F64_2D) -> F64_2D:
         return points * self.unit_px + self.centre_px
 
-    def holds(self, pixels: F64_2D) -> F64_1D:
+    def holds(self, pixels: F64_2D) -> BOOL_1D:
         """Which pixels lie in the picture. NaN does not."""
-        return (np.abs(pixels - self.centre_px) <= (self.width / 2, self.height / 2)).all(axis=-1)
+        across, down = np.abs(pixels - self.centre_px).T
+        return (across <= self.width / 2) & (down <= self.height / 2)
 
     def grid(self, side: int) -> F64_2D:
         """side x side pixels, from edge to edge."""
-        x, y = np.linspace(-0.5, self.width - 0.5, side), np.linspace(-0.5, self.height - 0.5, side)
-        return np.column_stack([np.tile(x, side), np.repeat(y, side)])
+        shares, pixels = np.arange(side) / (side - 1), np.empty((side, side, 2))
+        pixels[..., 0], pixels[..., 1] = shares * self.width - 0.5, shares[:, None] * self.height - 0.5
+        return pixels.reshape(-1, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +79,18 @@ class Camera:
         return bool(self.parameters[PARITY] < 0)
 
     @property
+    def shear(self) -> float:
+        """Half of how far its pixels are from square."""
+        return math.hypot(self.parameters[STRETCH], self.parameters[SKEW])
+
+    @property
     def axes(self) -> F64_2D:
         return self.parameters[ROTATION:].reshape(3, 3)
+
+    @property
+    def axis_px(self) -> F64_1D:
+        """Where the optical axis meets the picture, or would."""
+        return self.frame.to_pixels(self.parameters[CENTRE_X : CENTRE_Y + 1])
 
     def to_sky(self, pixels: F64_2D) -> F64_2D:
         """Unit vectors for (N, 2) pixels. Past the rim of what a fisheye can see, they are those of the rim."""
@@ -93,12 +118,13 @@ class Camera:
     def is_fisheye(self) -> bool:
         if not self.is_wide:
             return False
-        cosine = math.cos(self.cone()[1])
-        return cosine < 0.25 or bool(self.parameters[BEND] * (1 - cosine) > FISHEYE_SQUEEZE * cosine)
+        corners = self.frame.grid(2)
+        cosines = (self.to_sky(corners) @ self.axes[2]).clip(1e-3, 1)
+        pinhole = self.parameters[FOCAL] * self.frame.unit_px * np.sqrt(1 - cosines**2) / cosines
+        return bool((pinhole > (1 + FISHEYE_SQUEEZE) * np.hypot(*(corners - self.axis_px).T) + 1).any())
 
 
-@dataclass(frozen=True)
-class LensPrior:
+class LensPrior(NamedTuple):
     """Standard deviations of what real lenses do, in picture units. Looser follows odd lenses, but needs more stars."""
 
     bend: float
@@ -110,7 +136,7 @@ class LensPrior:
     def around(self, camera: Camera, fisheye: bool) -> F64_2D:
         """The means and deviations that `fit_camera` takes."""
         prior = np.zeros((2, PARAMETERS))
-        prior[0, BEND] = camera.parameters[BEND]
+        prior[0, BEND] = min(camera.parameters[BEND], MOST_USUAL_BEND)
         # An all-sky circle fills only the middle of its frame, and its flaws must have their effect within it.
         compact = max(1.0, 1 / (1.6 * float(camera.parameters[FOCAL]))) ** 2
         radial = [spread * compact**power for power, spread in enumerate(self.radial, 1)]
@@ -122,9 +148,10 @@ class LensPrior:
 
 # Any lens, in a picture that may have been cropped. Matches are grown under this.
 ANY_LENS = LensPrior(bend=0.2, centre=0.2, radial=(0.012, 0.008, 0.004), shear=0.002, tilt=0.003)
-# A lens without flaws lets a few stars predict each other closely, which is what verifies a frame of six.
 PLAIN_LENS = LensPrior(bend=0.002, centre=0.01, radial=(0.0003, 1e-5, 1e-5), shear=0.0002, tilt=0.0002)
 ORDINARY_LENS = LensPrior(bend=0.1, centre=0.03, radial=(0.015, 0.005, 0.002), shear=0.0007, tilt=0.001)
 ODD_LENS = LensPrior(bend=0.3, centre=0.4, radial=(0.05, 0.05, 0.03), shear=0.004, tilt=0.006)
+# The same, on pixels that are not square, as in guide cameras and video.
+SQUEEZED_LENS = ODD_LENS._replace(shear=0.025)
 # The last fit takes whichever of these the stars support best, so that terms are added only as they are needed.
 FINAL_LENSES = (PLAIN_LENS, ORDINARY_LENS, ODD_LENS)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_retrieval.errors import InputError
 from edge_retrieval.model_files import MODELS
 from edge_retrieval.native import Array
 
@@ -52,6 +53,8 @@ def save_catalogue(stars: Catalogue, path: Path) -> None:
 
 def load_catalogue(path: Path = SHIPPED_CATALOGUE) -> Iterator[Catalogue]:
     """The stars, a piece at a time, from south to north."""
+    if not path.exists():
+        raise InputError("this install has no star catalogue; build the sky pack on another machine, and copy it here")
     with np.load(path) as pieces:
         for name in pieces.files:
             planes = pieces[name]  # (column, byte, star)

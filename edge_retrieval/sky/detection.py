@@ -73,8 +73,9 @@ class Look:
         raster = picture.grey(shrink, despeckle=True, poll=deadline.check if deadline.can_stop else None)
         deadline.check()
         # Where the sky was clipped to black or denoised flat, what is left is the step between two values.
-        least_noise = 0.3 if raster.pixels.dtype.kind == "u" else 2e-5 * float(np.ptp(raster.pixels)) + 1e-30
-        smooth = Raster(_smoothed(raster.pixels), raster.scale, raster.origin)
+        pixels = raster.pixels
+        least_noise = 0.3 if pixels.dtype.kind == "u" else 2e-5 * (float(pixels.max()) - float(pixels.min())) + 1e-30
+        smooth = Raster(_smoothed(pixels), raster.scale, raster.origin)
         return cls(Frame(picture.width, picture.height), smooth, least_noise, deadline)
 
     @functools.cached_property

@@ -13,6 +13,8 @@ from edge_retrieval.images import Picture
 
 Value = TypeVar("Value")
 
+# No picture has so few degrees in all, or arcseconds a pixel.
+LEAST_SIZE = 1e-6
 # EXIF tags
 _DATE_TAKEN, _FOCAL_LENGTH, _FOCAL_35MM = 0x9003, 0x920A, 0xA405
 _PLANE_RESOLUTION, _PLANE_UNIT = 0xA20E, 0xA210
@@ -44,8 +46,8 @@ class Hints:
         if self.radius is not None and not 0 <= self.radius < math.inf:
             raise InputError(f"the radius must be a number of degrees, not {self.radius}")
         for name, value in (("fov", self.fov), ("scale", self.scale)):
-            if value is not None and not 0 < min(_ends(value)) <= max(_ends(value)) < math.inf:
-                raise InputError(f"the {name} must be above zero, not {value}")
+            if value is not None and not all(LEAST_SIZE <= end < math.inf for end in _ends(value)):
+                raise InputError(f"the {name} must be at least {LEAST_SIZE:g}, not {value}")
         if self.parity not in (None, 1, -1):
             raise InputError(f"the parity must be 1 or -1, not {self.parity}")
 
@@ -137,7 +139,9 @@ def picture_hints(picture: Picture) -> Hints:
     )
     date = _first(lambda: parse_date(tags[_DATE_TAKEN]))
     clock_is_set = date is not None and date > _FIRST_DAY_OF_A_SET_CLOCK
-    return Hints(scale=focal_px and _ARCSEC_PER_RADIAN / focal_px, date=date if clock_is_set else None)
+    return Hints(
+        scale=_first(lambda: _positive(_ARCSEC_PER_RADIAN / (focal_px or 0))), date=date if clock_is_set else None
+    )
 
 
 def header_hints(cards: Mapping[str, Any]) -> Hints:
@@ -147,7 +151,7 @@ def header_hints(cards: Mapping[str, Any]) -> Hints:
         return lambda: Hints(ra=_card_angle(cards[ra_key], True), dec=_card_angle(cards[dec_key], False))
 
     def determinant() -> float:
-        return cards["CD1_1"] * cards["CD2_2"] - cards.get("CD1_2", 0) * cards.get("CD2_1", 0)
+        return cards.get("CD1_1", 0) * cards.get("CD2_2", 0) - cards.get("CD1_2", 0) * cards.get("CD2_1", 0)
 
     has_wcs = str(cards.get("CTYPE1", "")).startswith("RA")
     keys = [("CRVAL1", "CRVAL2")] * has_wcs + [("RA", "DEC"), ("OBJCTRA", "OBJCTDEC"), ("RA-MNT", "DEC-MNT")]
@@ -156,7 +160,7 @@ def header_hints(cards: Mapping[str, Any]) -> Hints:
     scale = _first(
         lambda: _positive(3600 * math.sqrt(abs(determinant())) * has_wcs),
         lambda: _positive(3600 * abs(cards["CDELT2"]) * has_wcs),
-        *(lambda key=key: _positive(cards[key]) for key in ("SCALE", "PIXSCALE", "SECPIX1")),  # type: ignore[misc]
+        lambda: _positive(cards.get("SCALE") or cards.get("PIXSCALE") or cards["SECPIX1"]),
         lambda: _positive(micron_to_arcsec * cards["XPIXSZ"] / cards["FOCALLEN"]),
         lambda: _positive(micron_to_arcsec * cards["PIXSIZE1"] * cards.get("XBINNING", 1) / cards["FOCALLEN"]),
     )
@@ -169,7 +173,7 @@ def _card_angle(value: Any, is_ra: bool) -> float:
 
 
 def _positive(value: Any) -> float:
-    if not 1e-6 < float(value) < 1e9:
+    if not LEAST_SIZE < float(value) < 1e9:
         raise ValueError
     return float(value)
 

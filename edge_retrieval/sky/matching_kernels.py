@@ -61,6 +61,8 @@ TRUSTED_RATIO = 6.0
 GIVE_UP_LOG_ODDS = 9.0
 # The screen looks at this many stars around a quad, allowing them this share of the quad's size as error.
 SCREEN_STARS, SCREEN_ERROR = 18, 0.012
+# A place shows stars if this many lie within this distance, in picture units.
+STARRY_COUNT, STARRY_RADIUS = 2, 0.1
 # A hit with this much support is the answer, and the rest need not be screened.
 AMPLE_SUPPORT = 25.0
 # A bent lens fits better than a pinhole only if the field is wide. It is tried below this focal length.
@@ -83,7 +85,7 @@ def measure_density(field: F64_2D, area: float) -> None:
             squared = (across[other] - across[star]) ** 2 + (down[other] - down[star]) ** 2
             near += np.float32(squared < wide)
             nearer += np.float32(squared < close)
-        field[star, DENSITY] = max(1.0, near / expected, 12 * (nearer - 1) / expected) / area
+        field[star, DENSITY] = max(1.0, float(near) / expected, 12 * (float(nearer) - 1) / expected) / area
 
 
 @helper
@@ -466,3 +468,25 @@ def measure_misses(camera: F64_1D, pairs: F64_2D, misses: F64_1D) -> None:
     for row in range(len(pairs)):
         across, down, _ = project(camera, pairs[row, 0], pairs[row, 1], pairs[row, 2])
         misses[row] = math.sqrt((across - pairs[row, 3]) ** 2 + (down - pairs[row, 4]) ** 2)
+
+
+@kernel
+def share_found(camera: F64_1D, sky: F64_2D, field: F64_2D, frame: F64_1D, links: I32_2D, bright: int) -> float:
+    """The share of the `bright` first catalogue stars in the frame that are in `links`, which is in their order.
+
+    Those that would lie where the picture has no stars at all, as behind a roof or a cloud, are passed over.
+    """
+    found = sought = link = 0
+    for row in range(len(sky)):
+        if link < len(links) and links[link, 0] == row:
+            found, sought, link = found + 1, sought + 1, link + 1
+        else:
+            across, down, seen = project(camera, sky[row, 0], sky[row, 1], sky[row, 2])
+            if seen and abs(across) < frame[0] and abs(down) < frame[1]:
+                near = 0
+                for star in range(len(field)):
+                    near += (field[star, ACROSS] - across) ** 2 + (field[star, DOWN] - down) ** 2 < STARRY_RADIUS**2
+                sought += near >= STARRY_COUNT
+        if sought == bright:
+            break
+    return found / max(sought, 1)

@@ -49,14 +49,29 @@ class Figure:
 
 
 @functools.cache
-def _table(name: str) -> Array:
-    with PackReader(NAMES_FILE, NAMES_KIND) as reader:
-        return reader.arrays[name].read()
+def _reader() -> PackReader:
+    return PackReader(NAMES_FILE, NAMES_KIND)
 
 
 @functools.cache
-def _lines(name: str) -> list[bytes]:
-    return _table(name).tobytes().split(b"\n")
+def _table(name: str) -> Array:
+    return _reader().arrays[name].read()
+
+
+@functools.cache
+def _label_ends() -> Array:
+    return np.append(np.flatnonzero(_table("labels") == ord("\n")), len(_table("labels")))
+
+
+def _label(row: int) -> list[str]:
+    """An object's designation, name and kind."""
+    ends = _label_ends()
+    return _table("labels")[ends[row - 1] + 1 if row else 0 : ends[row]].tobytes().decode().split("\t")
+
+
+@functools.cache
+def _constellation_names() -> list[str]:
+    return _table("constellations").tobytes().decode().split("\n")
 
 
 def objects_in_view(camera: Camera, limit: int) -> list[SkyObject]:
@@ -71,25 +86,29 @@ def objects_in_view(camera: Camera, limit: int) -> list[SkyObject]:
     chosen = np.flatnonzero(visible)[:limit]
     found = []
     for at, ra, dec in zip(chosen.tolist(), *(angles.tolist() for angles in sphere.ra_dec(sky[chosen])), strict=True):
-        designation, name, kind = _lines("labels")[near[at]].decode().split("\t")
+        designation, name, kind = _label(near[at])
         magnitude = float(objects[near[at], MAGNITUDE])
         known = None if math.isnan(magnitude) else round(magnitude, 2)
-        found.append(SkyObject(designation, name, kind, ra, dec, known, *pixels[at].tolist(), float(radii[at])))
+        x, y = pixels[at].tolist()
+        found.append(SkyObject(designation, name, kind, ra, dec, known, x, y, float(radii[at])))
     return found
 
 
 def constellations_at(ra_deg: F64_1D, dec_deg: F64_1D) -> list[str]:
     """A point is in the constellation whose boundary is crossed an odd number of times on the way north."""
     ra_from, dec_from, ra_to, dec_to, owner = _table("boundaries").T
-    span = (ra_to - ra_from + 180) % 360 - 180
-    gone = (ra_deg[:, None] - ra_from + 180) % 360 - 180
+    span, gone = _wrapped(ra_to - ra_from), _wrapped(ra_deg.astype(np.float32)[:, None] - ra_from)
     points, edges = np.nonzero((gone >= 0) != (gone >= span))
     north = dec_from[edges] + gone[points, edges] / span[edges] * (dec_to - dec_from)[edges] > dec_deg[points]
-    names = [name.decode() for name in _lines("constellations")]
+    names = _constellation_names()
     crossings = np.zeros((len(ra_deg), len(names)), int)
     crossings[:, names.index("Ursa Minor")] = 1  # where the way north ends
     np.add.at(crossings, (points[north], owner[edges[north]].astype(int)), 1)
     return [names[number] for number in (crossings % 2).argmax(axis=1)]
+
+
+def _wrapped(degrees: Array) -> Array:
+    return degrees - 360 * np.rint(degrees / 360)
 
 
 def figures_in_view(camera: Camera) -> list[Figure]:
@@ -103,7 +122,7 @@ def figures_in_view(camera: Camera) -> list[Figure]:
             pixels = camera.to_pixels(part)
             if camera.frame.holds(pixels).any():
                 lines.setdefault(int(stroke[6]), []).append(pixels[np.isfinite(pixels[:, 0])])
-    return [Figure(_lines("constellations")[number].decode(), found) for number, found in lines.items()]
+    return [Figure(_constellation_names()[number], found) for number, found in lines.items()]
 
 
 def _part_within(start: F64_1D, end: F64_1D, centre: F64_1D, radius: float, shares: F64_2D) -> F64_2D | None:

@@ -76,6 +76,8 @@ class SkyPack:
         for side, buckets, first in tiers.tolist():
             if not (0 < side <= MAX_GRID_SIDE and buckets > 0 and 0 <= first < len(starts) - buckets):
                 raise ValueError
+        # Garbage here would be safe to follow, but could send every look-up through all of the stars.
+        starts.verify(0, len(starts))
         epoch = _number(reader.meta["epoch"], 1000, 3000)
         return StarIndex(stars.mapped(), starts.mapped(), tiers, movers.mapped(), motions.mapped(), epoch)
 
@@ -129,6 +131,6 @@ def describe(reader: PackReader) -> dict[str, Any]:
         "quads": sum(len(band.tree.points) for band in pack.bands),
         "narrowest_field_deg": pack.narrowest_deg,
         "widest_field_deg": pack.widest_deg,
-        "complete_to_magnitude": round(float(np.median(index.magnitudes(sample))), 1),
+        "faintest_magnitude": round(float(np.percentile(index.magnitudes(sample), 90)), 1),
         "epoch": index.epoch,
     }

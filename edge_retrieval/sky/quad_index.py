@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ RICH_REACH, LEAST_REACH = 0.37, 0.215
 _STARS_AT_ONCE = 1 << 14
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(NamedTuple):
     """The quads of stars of about the same brightness."""
 
     tree: KdTree

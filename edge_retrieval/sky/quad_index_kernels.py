@@ -28,6 +28,7 @@ REACH_NEIGHBOURS = 4
 BLEND_SHARE = 0.055
 # The payload of a quad: the rows of its stars A and B, three bytes each. Its code says where C and D are.
 STAR_BYTES = 3
+_SAME_PLACE = 1e-6
 _ROOM = 1 << 14
 
 
@@ -145,7 +146,8 @@ def survey_stars(
         radii = 1.2 * typical, math.pi / 2
         kept = _widening_search((stars, starts, tiers), everyone, first + row, radii, found, nearest, squares)
         reach[row] = math.sqrt(squares[kept - 1]) if kept == REACH_NEIGHBOURS else 1.0
-        blended[row] = kept == REACH_NEIGHBOURS and math.sqrt(squares[0]) <= BLEND_SHARE * reach[row]
+        least_gap = max(BLEND_SHARE * reach[row], _SAME_PLACE) if kept == REACH_NEIGHBOURS else _SAME_PLACE
+        blended[row] = kept > 0 and math.sqrt(squares[0]) <= least_gap
         typical = 0.8 * typical + 0.2 * min(reach[row], 2 * typical) + 1e-7
 
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from edge_retrieval.sky import sphere
 from edge_retrieval.sky.detection import Look, is_speck, is_sure
 from edge_retrieval.sky.detection_kernels import LENGTH, WIDTH
 from edge_retrieval.sky.hints import Hints
 from edge_retrieval.sky.pack import SkyPack
+from edge_retrieval.sky.refinement import Fit
 from edge_retrieval.sky.stars import Stars
 
 # With fewer stars than this, their number is the likeliest cause.
@@ -13,6 +15,17 @@ ENOUGH_STARS = 8
 # A picture is overexposed if this share of it is at its brightest value.
 OVEREXPOSED_SHARE = 0.25
 TRAILED_RATIO = 2.5
+
+
+def explain_fits(fits: list[Fit]) -> str | None:
+    """For when stars were matched, and still there is no answer."""
+    if not fits:
+        return None
+    ra, dec = sphere.ra_dec(fits[0].pairs[:, :3].mean(axis=0))
+    return (
+        f"stars near RA {ra:.1f}, Dec {dec:+.1f} match, but fix no one camera for the whole picture; "
+        "if it is a mosaic, a panorama or mostly hidden, crop it to one part"
+    )
 
 
 def explain_picture(look: Look, hints: Hints, pack: SkyPack) -> str:

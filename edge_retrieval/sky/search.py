@@ -2,22 +2,26 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_retrieval.geometry.quad_kernels import CODE_UNIT
 from edge_retrieval.geometry.quads import choose_quads, with_mirror_images
-from edge_retrieval.native import F64_2D, I32_1D, I32_2D, U16_2D
+from edge_retrieval.native import I32_2D, U16_2D
 from edge_retrieval.sky.camera import Camera
 from edge_retrieval.sky.camera_kernels import CAMERA_SIZE, lens_rays
+from edge_retrieval.sky.credibility import PLACING_MISS
 from edge_retrieval.sky.deadline import Deadline
+from edge_retrieval.sky.matching import Growth, Matcher, misses_of
 from edge_retrieval.sky.matching_kernels import ACROSS, DOWN, screen_hits
 from edge_retrieval.sky.pack import SkyPack
 from edge_retrieval.sky.quad_index import Band
 from edge_retrieval.sky.quad_index_kernels import encode_ray_quads
+from edge_retrieval.sky.refinement import Fit, refine
 from edge_retrieval.sky.stars import Stars
-from edge_retrieval.sky.verification import Fit, Growth, Verifier
+from edge_retrieval.sky.verification import Hypothesis, verify, verify_last_camera
 
 # A camera is accepted when chance would do as well less than once in e to this power, over all that was tried.
 ACCEPT_LOG_ODDS = 17.0
@@ -31,28 +35,17 @@ RANK_SLACK = 1.25
 CODE_VOLUME = 0.15
 # Agreement closer than this is luck, and earns no more credit.
 CLOSEST_CODE = 0.0006
-# A hypothesis that falls short by less than this is tried again as a lens without flaws.
-NEAR_MISS_LOG_ODDS = 13.0
 # The most that one picture gets. More rescue hardly any, and slow every refusal.
 MOST_LOOKUPS = 140_000
 # Look-ups between two glances at the clock.
 QUADS_AT_ONCE = 400
 
 
-@dataclass(frozen=True)
-class Lens:
+class Lens(NamedTuple):
     """A guess at the lens, good enough to undo what perspective does to the shape of a quad."""
 
     focal: float  # in picture units
     bend: float = 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class Hypothesis:
-    camera: Camera
-    quad: I32_1D
-    quad_sky: F64_2D
-    code_log_odds: float
 
 
 class OutOfLookups(Exception):
@@ -64,9 +57,9 @@ class Tally:
     """What has been tried on one picture, over all its star lists. The more is tried, the higher the bar."""
 
     lookups: int = 0
-    growths: int = 0
     closest_miss: float = -math.inf
     most_lookups: int = MOST_LOOKUPS
+    fits: list[Fit] = field(default_factory=list)
 
     def spend(self, lookups: int) -> None:
         if self.lookups >= self.most_lookups:
@@ -86,21 +79,20 @@ class Search:
 
     def __init__(self, pack: SkyPack, stars: Stars, year: float | None, tally: Tally, deadline: Deadline) -> None:
         self._pack, self._tally, self._deadline = pack, tally, deadline
-        self._verifier = verifier = Verifier(pack.index, stars, year)
-        self._points = np.ascontiguousarray(verifier.field[:, ACROSS : DOWN + 1])
+        self._matcher = Matcher(pack.index, stars, year)
+        self._points = np.ascontiguousarray(self._matcher.field[:, ACROSS : DOWN + 1])
         self._quads: dict[tuple[range, int, int], I32_2D] = {}
 
     def follow(self, last: Camera) -> Iterator[Fit]:
         self._tally.spend(1)
         self._pack.reserve_stars()
-        growth = self._verifier.from_last_frame(last, self._tally.bar)
-        if growth.log_odds >= self._tally.bar and (fit := self._verifier.polish(growth, growth.log_odds)):
+        if fit := self._accepted(verify_last_camera(self._matcher, last, self._tally.bar)):
             yield fit
 
     def refit(self, fit: Fit) -> Fit:
         """Carry a fit over from another list of the same picture's stars."""
         self._pack.reserve_stars()
-        again = self._verifier.polish(Growth(fit.camera, fit.pairs, fit.log_odds), fit.log_odds)
+        again = refine(self._matcher, Growth(fit.camera, fit.pairs, fit.log_odds))
         return again if again and len(again.matched) > len(fit.matched) else fit
 
     def fits(
@@ -126,7 +118,7 @@ class Search:
                         yield fit
 
     def _hypotheses(self, band: Band, quads: I32_2D, codes: U16_2D) -> Iterator[Hypothesis]:
-        pack, tree, verifier = self._pack, band.tree, self._verifier
+        pack, tree, matcher = self._pack, band.tree, self._matcher
         pack.reserve(tree.points, tree.splits)
         hits, distances = tree.within(codes, band.tolerance * CODE_UNIT)
         if not len(hits):
@@ -139,28 +131,30 @@ class Search:
         cameras, quad_sky = np.empty((len(hits), CAMERA_SIZE)), np.empty((len(hits), 4, 3))
         support = np.zeros(len(hits), np.float32)
         least_support = LEAST_SUPPORT * (1 + (self._tally.lookups > MANY_LOOKUPS))
-        screen_hits(
-            *(pack.index.stars, pack.index.starts, pack.index.tiers, found_codes, payload, queries, quads),
-            *(verifier.field, verifier.by_x, band.tolerance, least_support, cameras, quad_sky, support),
-        )
+        stars = pack.index.stars, pack.index.starts, pack.index.tiers
+        picture = queries, quads, matcher.field, matcher.by_x
+        screen_hits(*stars, found_codes, payload, *picture, band.tolerance, least_support, cameras, quad_sky, support)
         for hit in np.argsort(-support, kind="stable")[:GROWTHS_PER_BATCH].tolist():
             if not support[hit]:
                 return
             distance = max(float(distances[hit]) / CODE_UNIT, CLOSEST_CODE)
             chance_hits = len(tree.points) * math.pi**2 / 2 * distance**4 / CODE_VOLUME
-            camera = Camera(cameras[hit], verifier.stars.frame)
+            camera = Camera(cameras[hit], matcher.stars.frame)
             yield Hypothesis(camera, quads[queries[hit] % len(quads)], quad_sky[hit], -math.log(chance_hits))
 
     def _verify(self, hypothesis: Hypothesis) -> Fit | None:
         self._deadline.check()
-        self._tally.growths += 1
-        needed = self._tally.bar - hypothesis.code_log_odds
-        start = hypothesis.camera, hypothesis.quad, hypothesis.quad_sky
-        growth = self._verifier.from_quad(*start, needed)
-        if needed - NEAR_MISS_LOG_ODDS < growth.log_odds < needed:
-            needed += math.log(2)  # the price of a second chance
-            growth = self._verifier.from_quad(*start, needed, flawless=True)
-        if growth.log_odds < needed:
-            self._tally.closest_miss = max(self._tally.closest_miss, growth.log_odds - needed)
-            return None
-        return self._verifier.polish(growth, growth.log_odds + hypothesis.code_log_odds)
+        return self._accepted(verify(self._matcher, hypothesis, self._tally.bar)) if self._is_new(hypothesis) else None
+
+    def _is_new(self, hypothesis: Hypothesis) -> bool:
+        """A quad that an earlier fit already places would only lead to that fit again."""
+        return all(
+            misses_of(fit.camera, self._matcher.pairs_of(hypothesis.quad_sky, hypothesis.quad)).max() > PLACING_MISS
+            for fit in self._tally.fits
+        )
+
+    def _accepted(self, growth: Growth) -> Fit | None:
+        if growth.log_odds >= self._tally.bar:
+            return refine(self._matcher, growth)
+        self._tally.closest_miss = max(self._tally.closest_miss, growth.log_odds - self._tally.bar)
+        return None

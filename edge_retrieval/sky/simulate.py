@@ -98,7 +98,7 @@ def star_field(
     """
     corner_px = math.hypot(view.width, view.height) / 2 + math.hypot(*view.axis_offset_px)
     angles = np.geomspace(1e-5, _WIDEST_PINHOLE if view.projection == "pinhole" else _WIDEST_FISHEYE, 400)
-    reach = angles[min(np.count_nonzero(view.radius_px(angles) < corner_px), len(angles) - 1)]
+    reach = angles[min(int(np.count_nonzero(view.radius_px(angles) < corner_px)), len(angles) - 1)]
     rows = index.brightest(sphere.unit_vectors(view.ra, view.dec), float(reach), 4 * stars)
     sky = index.vectors(rows, year)
     xy = view.to_pixels(sky)

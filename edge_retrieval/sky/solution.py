@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from edge_retrieval.native import F64_1D, F64_2D, Array
 from edge_retrieval.sky import sphere
 from edge_retrieval.sky.camera import Camera
+from edge_retrieval.sky.refinement import Fit
 from edge_retrieval.sky.star_index import StarIndex
 from edge_retrieval.sky.stars import Stars
-from edge_retrieval.sky.verification import Fit
 from edge_retrieval.sky.wcs import Cards, wcs_cards
 
 if TYPE_CHECKING:

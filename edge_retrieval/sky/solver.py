@@ -1,8 +1,8 @@
 """The plate solver.
 
-    pixels -> stars (detection) -> quads -> cameras (search) -> evidence (verification) -> Solution
+    pixels -> stars (detection) -> cameras (search) -> evidence (verification) -> a lens (refinement) -> Solution
 
-strategy.py decides what is tried in which order.
+strategy.py decides what is tried in which order, and credibility.py which fit is the answer.
 """
 
 import os
@@ -17,12 +17,12 @@ from edge_retrieval.sky.deadline import Deadline, Stopped
 from edge_retrieval.sky.detection import Look
 from edge_retrieval.sky.hints import Hints, picture_hints
 from edge_retrieval.sky.pack import SkyPack
-from edge_retrieval.sky.reasons import explain_picture, explain_stars
+from edge_retrieval.sky.reasons import explain_fits, explain_picture, explain_stars
 from edge_retrieval.sky.search import Tally
 from edge_retrieval.sky.solution import Solution
-from edge_retrieval.sky.stars import MAX_STARS, Stars
+from edge_retrieval.sky.stars import Stars
 from edge_retrieval.sky.strategy import Strategy
-from edge_retrieval.storage.memory import MB, Budget
+from edge_retrieval.storage.memory import MB, Budget, return_freed_memory
 
 # Without a budget, the pack's pages are let go before a decode that takes more than this.
 LARGE_DECODE_BYTES = 24 * MB
@@ -63,7 +63,7 @@ class Solver:
         try:
             look = self._look(picture, detection.shrinks_for(picture)[0], deadline)
             solution = self._solution(strategy, self._star_lists(picture, look, deadline), look.glance())
-            return solution or NoMatch(explain_picture(look, hints, self.pack))
+            return solution or NoMatch(explain_fits(strategy.tally.fits) or explain_picture(look, hints, self.pack))
         except Stopped as stop:
             return NoMatch(str(stop))
 
@@ -85,7 +85,8 @@ class Solver:
         stars, hints = Stars.from_list(xy, width, height, flux), _tracking(previous, hints)
         strategy = Strategy(self.pack, hints, deadline, Tally(), previous.camera if previous else None, quick)
         try:
-            return self._solution(strategy, [stars]) or NoMatch(explain_stars(stars, hints, self.pack))
+            solution = self._solution(strategy, [stars])
+            return solution or NoMatch(explain_fits(strategy.tally.fits) or explain_stars(stars, hints, self.pack))
         except Stopped as stop:
             return NoMatch(str(stop))
 
@@ -108,6 +109,8 @@ class Solver:
 
     def _star_lists(self, picture: Picture, first: Look, deadline: Deadline) -> Iterator[Stars]:
         yield first.stars()
+        # A long search maps most of the pack, and what the decoder has freed must not be counted beside it.
+        return_freed_memory()
         yield from first.second_opinions()
         self.pack.reserve(first.raster.pixels, first.raster.pixels)
         for look in first.further_looks():
@@ -117,7 +120,9 @@ class Solver:
             self.pack.reader.release()
             # The last resort is not worth a refusal.
             if self.budget.mb is None or self.budget.fits(detection.look_bytes(picture, shrink)):
-                yield self._look(picture, shrink, deadline).stars()
+                stars = self._look(picture, shrink, deadline).stars()
+                return_freed_memory()
+                yield stars
 
     def _look(self, picture: Picture, shrink: int, deadline: Deadline) -> Look:
         needed = detection.look_bytes(picture, shrink)

@@ -4,17 +4,18 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from edge_retrieval.sky import sphere
 from edge_retrieval.sky.camera import Camera, Frame
+from edge_retrieval.sky.credibility import choose, is_convincing, is_credible
 from edge_retrieval.sky.deadline import Deadline
 from edge_retrieval.sky.hints import Hints
 from edge_retrieval.sky.pack import SkyPack
 from edge_retrieval.sky.quad_index import Band, local_band
+from edge_retrieval.sky.refinement import FEWEST_STARS, Fit
 from edge_retrieval.sky.search import Lens, OutOfLookups, Search, Tally
 from edge_retrieval.sky.stars import Stars
-from edge_retrieval.sky.verification import FEWEST_STARS, Fit
 
 # Stars take their turn as anchors of quads in these batches. Small ones first, since most pictures need no more.
 BATCHES = [range(*ends) for ends in itertools.pairwise((3, 7, 11, 17, 26, 40, 64, 100, 160, 250, 400))]
@@ -39,16 +40,11 @@ CONE_GROWTH, FIRST_CONE_STARS, CONE_STARS = 2.5, 150, 4000
 # Up to so many stars in a cone, each combines so many neighbours. More find sparser fields, and take longer to make.
 CONE_NEIGHBOURS = ((FIRST_CONE_STARS, 8), (1000, 6), (CONE_STARS, 5))
 SMALLEST_CONE_DEG, WIDEST_CONE_DEG = 0.6, 12.0
-# A fit that leaves more of the bright stars unexplained may be right only in part, so a better one is looked for.
-CONVINCING_SHARE, CONVINCING_WIDE_SHARE = 0.4, 0.8
-# That search ends after this many more fits, or look-ups.
-SECOND_OPINIONS, SECOND_OPINION_LOOKUPS = 6, 25_000
-# A fit that is less sure than this of where its centre points, in picture units, is no answer.
-WORST_CENTRE_ERROR = 0.006
+# After a fit that is credible but not convincing, the search for a better one ends at this many fits or look-ups.
+MOST_FITS, SECOND_OPINION_LOOKUPS = 9, 20_000
 
 
-@dataclass(frozen=True)
-class Strategy:
+class Strategy(NamedTuple):
     pack: SkyPack
     hints: Hints
     deadline: Deadline
@@ -61,20 +57,20 @@ class Strategy:
 
         `glance` is a short list to try briefly before them.
         """
-        fits: list[Fit] = []
+        fits = self.tally.fits
         with contextlib.suppress(OutOfLookups):
             for fit in self._fits(iter(star_lists), glance):
                 fits.append(fit)
-                if _is_convincing(fit) or len(fits) > SECOND_OPINIONS:
+                if is_convincing(fit) or len(fits) == MOST_FITS:
                     break
-                self.tally.allow_only(SECOND_OPINION_LOOKUPS)
-        sure = [fit for fit in fits if fit.centre_error <= WORST_CENTRE_ERROR]
-        return max(sure, key=lambda fit: fit.explained * math.log(len(fit.matched)), default=None)
+                if is_credible(fit):
+                    self.tally.allow_only(SECOND_OPINION_LOOKUPS)
+        return choose(fits)
 
     def _fits(self, star_lists: Iterator[Stars], glance: Stars | None) -> Iterator[Fit]:
         if glance is not None and len(glance) >= FEWEST_STARS:
             for fit in self._opening(self._search(glance), glance.frame, GLANCE_BATCHES):
-                if fit.camera.is_wide or len(fit.matched) < ENOUGH_MATCHES or not _is_convincing(fit):
+                if fit.camera.is_wide or len(fit.matched) < ENOUGH_MATCHES or not is_convincing(fit):
                     stars = next(star_lists)
                     star_lists, fit = itertools.chain([stars], star_lists), self._search(stars).refit(fit)
                 yield fit
@@ -153,8 +149,3 @@ class Strategy:
             if radius >= widest and stars > FIRST_CONE_STARS:
                 return
             radius, stars = min(radius * CONE_GROWTH, widest), min(int(stars * CONE_GROWTH**2), CONE_STARS)
-
-
-def _is_convincing(fit: Fit) -> bool:
-    share = CONVINCING_WIDE_SHARE if fit.camera.is_wide else CONVINCING_SHARE
-    return fit.explained >= share and fit.centre_error <= WORST_CENTRE_ERROR

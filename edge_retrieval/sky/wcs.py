@@ -9,7 +9,7 @@ from edge_retrieval.errors import InputError
 from edge_retrieval.native import F64_1D, F64_2D
 from edge_retrieval.sky import sphere
 from edge_retrieval.sky.camera import Camera
-from edge_retrieval.sky.camera_kernels import CENTRE_X, CENTRE_Y
+from edge_retrieval.sky.camera_kernels import FOCAL
 
 Cards = dict[str, str | int | float]
 
@@ -17,6 +17,9 @@ Cards = dict[str, str | int | float]
 SIP_ERROR_PX = 0.08
 AUTOMATIC_ORDERS = (0, 2, 3, 4, 5, 6, 7)
 MAX_SIP_ORDER = 9
+# A piece cut from the side of a wide picture is written about the lens's axis if the plane that touches the sky at
+# its centre would need more distortion than this: readers invert SIP by an iteration that large terms defeat.
+MOST_PERSPECTIVE = 0.04
 # TAN runs to infinity at 90 degrees, so a fisheye that must be written as TAN is fitted only this far out.
 WIDEST_TAN_FISHEYE = math.radians(45)
 WIDEST_ZPN = math.radians(110)
@@ -26,7 +29,7 @@ _FITS_BLOCK, _CARD = 2880, 80
 
 
 def wcs_cards(camera: Camera, crpix: tuple[float, float] | None = None, sip_order: int | None = None) -> Cards:
-    """`crpix` counts from 1, and is the picture's centre unless given. `sip_order` 0 or 1 is plain TAN.
+    """`crpix` counts from 1, and is as a rule the picture's centre. `sip_order` 0 or 1 is plain TAN.
 
     A fisheye is written as ZPN about its own axis, unless either of the two is given.
     """
@@ -34,8 +37,14 @@ def wcs_cards(camera: Camera, crpix: tuple[float, float] | None = None, sip_orde
         raise InputError(f"the SIP order must be from 0 to {MAX_SIP_ORDER}, not {sip_order}")
     if crpix is None and sip_order is None and camera.is_fisheye:
         return _zpn_cards(camera)
-    reference = np.array(camera.frame.centre_px) if crpix is None else np.array(crpix, float) - 1
+    reference = _natural_reference(camera) if crpix is None else np.array(crpix, float) - 1
     return _tan_cards(camera, reference, AUTOMATIC_ORDERS if sip_order is None else (sip_order,))
+
+
+def _natural_reference(camera: Camera) -> F64_1D:
+    centre = np.array(camera.frame.centre_px)
+    perspective = math.dist(camera.axis_px, centre) / camera.frame.unit_px / camera.parameters[FOCAL] ** 2
+    return camera.axis_px if perspective > MOST_PERSPECTIVE else centre
 
 
 def _common_cards(camera: Camera, projection: str, reference: F64_1D, direction: F64_1D, cd: F64_2D) -> Cards:
@@ -67,7 +76,7 @@ def _local_axes(direction: F64_1D) -> F64_2D:
 def _tan_cards(camera: Camera, reference: F64_1D, orders: tuple[int, ...]) -> Cards:
     direction, pixels = camera.to_sky(reference[None])[0], camera.frame.grid(_GRID_SIDE)
     if camera.is_fisheye:
-        reach = WIDEST_TAN_FISHEYE / sphere.separation(camera.to_sky(reference[None] + (1, 0))[0], direction)
+        reach = WIDEST_TAN_FISHEYE / float(sphere.separation(camera.to_sky(reference[None] + (1, 0))[0], direction))
         pixels = reference + (pixels - camera.frame.centre_px) * min(1, reach / camera.frame.unit_px)
     sky = camera.to_sky(pixels)
     plane_deg = np.degrees(sky @ _local_axes(direction) / (sky @ direction)[:, None])
@@ -115,7 +124,7 @@ def _sip_cards(names: tuple[str, str], order: int, powers: list[tuple[int, int]]
 
 def _zpn_cards(camera: Camera) -> Cards:
     axis = camera.axes[2]
-    reference = camera.frame.to_pixels(camera.parameters[[CENTRE_X, CENTRE_Y]])
+    reference = camera.axis_px
     east_north = _local_axes(axis).T
     angles = np.linspace(1e-5, min(1.1 * camera.cone()[1], WIDEST_ZPN), 96)
 

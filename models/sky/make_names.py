@@ -29,6 +29,8 @@ KINDS = {
 }
 # An object from any other list is kept only if it has a common name.
 WELL_KNOWN_LISTS = ("NGC", "IC", "Sh2")
+# The source gives the Flame Nebula's name to its neighbour.
+CORRECTED_NAMES = {"IC 434": "", "NGC 2024": "Flame Nebula"}
 GREEK_NAMES = (
     "Alpha Beta Gamma Delta Epsilon Zeta Eta Theta Iota Kappa Lambda Mu Nu Xi Omicron Pi Rho Sigma Tau Upsilon "
     "Phi Chi Psi Omega"
@@ -74,7 +76,7 @@ def deep_sky(folder: Path) -> Iterator[list[Any]]:
         position = place(feature["geometry"]["coordinates"])
         return [designation, spelled(name), KINDS[facts["type"]], *position, magnitude, number(facts["dim"]) or 0]
 
-    names = {key: entry["name"] for key, entry in read(folder, "dsonames").items()}
+    names = {key: entry["name"] for key, entry in read(folder, "dsonames").items()} | CORRECTED_NAMES
     features = read(folder, "dsos.20")["features"]
     # The Messier list is complete, but its positions are coarser.
     precise = {feature["properties"]["desig"]: feature["geometry"] for feature in features}
@@ -83,7 +85,7 @@ def deep_sky(folder: Path) -> Iterator[list[Any]]:
         facts, designation = feature["properties"], f"M {feature['id'][1:]}"
         seen |= {designation, facts["desig"]}
         feature["geometry"] = precise.get(designation, feature["geometry"])
-        yield row(feature, designation, facts["alt"] or names.get(facts["desig"], ""))
+        yield row(feature, designation, facts["alt"])
     for feature in features:
         key, designation = feature["id"], feature["properties"]["desig"]
         if not {key, designation} & seen and (key in names or key.split()[0] in WELL_KNOWN_LISTS):
@@ -110,6 +112,11 @@ def text_array(lines: Iterable[str]) -> Array:
 
 def add_objects(writer: PackWriter, folder: Path) -> None:
     rows = sorted([*stars(folder), *deep_sky(folder)], key=prominence)
+    used = set()
+    for row in rows:  # a name that a pair or a group shares goes to its most prominent member
+        if row[1] in used:
+            row[1] = ""
+        used.add(row[1])
     ra, dec, magnitude, size = np.array([row[3:] for row in rows], float).T
     writer.add("objects", np.column_stack([sphere.unit_vectors(ra, dec), magnitude, size]).astype(np.float32))
     writer.add("famous", np.array([is_famous(*row[:2]) for row in rows]))

@@ -1,0 +1,54 @@
+import io
+
+import fitsio
+import numpy as np
+import pytest
+from PIL import Image
+
+from edge_retrieval.images import open_picture
+from edge_retrieval.images.pixels import binned
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", ">u2", ">i2", "f4", "f8"])
+@pytest.mark.parametrize("factor", [2, 3, 8])
+def test_binning_is_the_mean_of_squares(dtype, factor):
+    pixels = np.random.default_rng(0).integers(0, 250, (50, 75)).astype(dtype)
+    whole = pixels[: 50 // factor * factor, : 75 // factor * factor]
+    assert np.allclose(binned(pixels, factor), whole.reshape(50 // factor, factor, -1, factor).mean(axis=(1, 3)))
+
+
+def test_despeckling_drops_a_hot_pixel_and_keeps_a_sharp_star(tmp_path):
+    y, x = np.ogrid[:40, :40]
+    clean = (100 + 5000 * np.exp(-((x - 12) ** 2 + (y - 20) ** 2) / (2 * 0.6**2))).astype(np.uint16)
+    spoiled = clean.copy()
+    spoiled[30, 30] = 60000
+    fitsio.write(tmp_path / "a.fits", spoiled)
+    for picture in (open_picture(spoiled), open_picture(tmp_path / "a.fits")):
+        assert np.allclose(picture.grey(2, despeckle=True).pixels, binned(clean, 2))
+        assert np.allclose(picture.grey(2).pixels, binned(spoiled, 2))
+
+
+class Stop(BaseException):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("JPEG", {}),
+        ("JPEG", {"progressive": True}),
+        ("PNG", {"compress_level": 1}),
+        ("TIFF", {"compression": "tiff_lzw"}),
+    ],
+)
+def test_a_decode_can_be_stopped_and_done_again(kind, options):
+    file = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (1500, 1500), np.uint8)).save(file, kind, **options)
+    picture = open_picture(file.getvalue())
+
+    def stop():
+        raise Stop
+
+    with pytest.raises(Stop):
+        picture.grey(poll=stop)
+    assert (picture.grey(poll=lambda: None).pixels == np.asarray(Image.open(file))).all()

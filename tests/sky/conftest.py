@@ -1,0 +1,13 @@
+import pytest
+
+from edge_retrieval.sky.solver import Solver
+
+
+@pytest.fixture(scope="session")
+def solver(private_cache):
+    return Solver()
+
+
+@pytest.fixture(scope="session")
+def index(solver):
+    return solver.pack.index
