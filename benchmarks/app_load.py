@@ -31,7 +31,7 @@ class Client:
 
     def post(self, path, body, expected, **options):
         reply = self.server.post(path, body, **options)
-        if reply.status not in (*expected, 503):
+        if reply.status not in (*expected, 413, 503):
             raise AssertionError(f"{reply.status}: {reply.body[:200]}")
         if reply.status != 200 and not (reply.json.get("error") or reply.json.get("errormessage")):
             raise AssertionError("a refusal without its reason")
@@ -41,10 +41,10 @@ class Client:
         return self.random.choice(self.data[kind]).read_bytes()
 
     def photo(self):
-        path, item = self.random.choice(self.data["photos"])
+        path, visible = self.random.choice(self.data["photos"])
         reply = self.post("/api/locate", path.read_bytes(), [200])
-        if reply.json["found"] and item not in [match["item"] for match in reply.json.get("matches", ())]:
-            return "another item"
+        if reply.json["found"] and not {match["item"] for match in reply.json.get("matches", ())} <= visible:
+            return f"another item for {path.parent.parent.name}/{path.name}"
         return _outcome(reply)
 
     def sky(self):
@@ -137,6 +137,10 @@ def run_client(server, data, seed, count):
     return results
 
 
+def _visible_items(entry):
+    return {entry["item"], *(name.partition(".")[2] for name in entry.get("partly_visible", ()))}
+
+
 def gather(shared):
     photos, frames = shared / "photos", []
     capture = cv2.VideoCapture(str(photos / "video" / "book.avi"))
@@ -144,7 +148,7 @@ def gather(shared):
         frames.append(cv2.imencode(".jpg", frame)[1].tobytes())
     truths = [(name, entry) for name in SETS for entry in json.loads((photos / name / "truth.json").read_text())]
     return {
-        "photos": [(photos / name / entry["query"], entry["item"]) for name, entry in truths],
+        "photos": [(photos / name / entry["query"], _visible_items(entry)) for name, entry in truths],
         "skies": sorted((shared / "sky" / "images").iterdir()),
         "formats": sorted((photos / "formats").iterdir()),
         "frames": frames,

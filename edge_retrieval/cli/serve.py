@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from edge_retrieval.cli.queries import add_memory_flag, positive_number
+from edge_retrieval.cli.queries import add_memory_flag, port_number, positive_number
 from edge_retrieval.errors import InputError
 from edge_retrieval.guide.building import create_empty
 from edge_retrieval.server.running import DEFAULT_PORT, serve
@@ -14,7 +14,13 @@ from edge_retrieval.storage.container import PackReader
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("pack", nargs="?", type=Path, metavar="PACK", help="a photo pack; without one, only the sky is recognised")
-    add("--port", type=_port, default=DEFAULT_PORT, metavar="N", help=f"default {DEFAULT_PORT}; 0 takes a free one")
+    add(
+        "--port",
+        type=port_number,
+        default=DEFAULT_PORT,
+        metavar="N",
+        help=f"default {DEFAULT_PORT}; 0 takes a free one",
+    )
     add("--lan", action="store_true", help="let in other devices that have the token, and print it as a QR code")
     add("--tls", action=argparse.BooleanOptionalAction, help="serve HTTPS; by default, with --lan or --certificate")
     add("--certificate", type=Path, metavar="PEM", help="your own, in place of the self-signed one")
@@ -54,9 +60,3 @@ def run(args: argparse.Namespace) -> int:
         open_browser=args.open,
     )
     return 0
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
-    return int(text)

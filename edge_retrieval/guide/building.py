@@ -24,7 +24,7 @@ from edge_retrieval.photos.describing import Describer
 from edge_retrieval.photos.features import default_projection
 from edge_retrieval.photos.pack import KIND, PhotoPack, Reference
 from edge_retrieval.photos.settings import Settings
-from edge_retrieval.photos.sources import ReferenceFile, list_pictures
+from edge_retrieval.photos.sources import NOT_PICTURES, ReferenceFile, list_pictures
 from edge_retrieval.photos.vocabulary import Vocabulary
 from edge_retrieval.photos.writing import Assembler, Draft, Hook
 from edge_retrieval.storage.container import PackReader
@@ -34,6 +34,8 @@ from edge_retrieval.storage.writer import PackWriter
 
 # What an entry takes in a pack beside its text: two offsets and a position, and a position from GPS.
 ENTRY_BYTES, GPS_BYTES = 32, 48
+# The memory that a guide takes while it is read, for each item and each byte of text. Writing takes half the first.
+HELD_PER_ITEM, HELD_PER_BYTE = 1000, 3
 # An empty pack gets the settings of one of this size.
 EXPECTED_PICTURES = 300
 
@@ -57,7 +59,7 @@ def build(
     `size_mb` caps the whole file. Further options are those of `edge_retrieval.photos.building.build`.
     """
     pictures, _ = list_pictures(folder)
-    files = read_files(*find_files(folder), _views_of_files(pictures))
+    files = _read_within(Budget(memory_mb), find_files(folder), _views_of_files(pictures))
     step = GuideStep(files, gps, guide_thumbnails.MOST_BYTES * thumbnails, Budget(memory_mb), progress, hook)
     if size_mb:
         step = _within(size_mb, step, pictures, reserved_bytes) if thumbnails else step
@@ -91,11 +93,16 @@ def add(
     New pictures get thumbnails if the pack was built with them, or with `thumbnails`.
     """
     with PackReader(pack, KIND) as reader:
-        pictures, _ = list_pictures(folder)
-        paths = find_files(folder)
+        paths = find_files(folder) if os.path.isdir(folder) else (None, None)
+        text_only = any(paths) and all(
+            name.startswith(".") or name.lower() in NOT_PICTURES for name in os.listdir(folder)
+        )
+        pictures = [] if text_only else list_pictures(folder)[0]
         known = views_of_references(PhotoPack(reader).references) if any(paths) else []
-    files = read_files(*paths, known + _views_of_files(pictures))
+    files = _read_within(Budget(memory_mb), paths, known + _views_of_files(pictures))
     step = GuideStep(files, gps, guide_thumbnails.MOST_BYTES * thumbnails, Budget(memory_mb), progress, hook)
+    if text_only:
+        return editing.remove(pack, (), memory_mb=memory_mb, hook=step)
     return editing.add(pack, folder, memory_mb=memory_mb, hook=step, progress=progress, **options)
 
 
@@ -109,6 +116,13 @@ def remove(
 
 def views_of_references(references: Iterable[Reference]) -> list[View]:
     return [View(each.item, each.name, (each.width, each.height)) for each in references]
+
+
+def _read_within(budget: Budget, paths: tuple[Path | None, Path | None], views: list[View]) -> GuideFiles:
+    if present := [path for path in paths if path]:
+        text_bytes = sum(path.stat().st_size for path in present)
+        budget.require(HELD_PER_ITEM * len(views) + HELD_PER_BYTE * text_bytes, f"{present[0]}: reading the guide")
+    return read_files(*paths, views)
 
 
 def _views_of_files(pictures: Iterable[ReferenceFile]) -> list[View]:
@@ -128,6 +142,10 @@ class GuideStep:
 
     def __call__(self, draft: Draft) -> None:
         old = Guide(draft.previous) if draft.previous else None
+        if old or self.files.fields:
+            items_bytes = HELD_PER_ITEM * (len(old or ()) + len(self.files.fields or ())) // 2
+            text_bytes = HELD_PER_BYTE * old.text_bytes if old else 0
+            self.budget.require(items_bytes + text_bytes, f"{draft.writer.path}: writing its guide")
         files = dataclasses.replace(self.files, labels=self._labels_by_stored_name(draft))
         entries = merged(old.entries() if old else {}, files, blanks_erase=False)
         items = {reference.item for reference in draft.references}

@@ -83,6 +83,8 @@ def checked_width(width_m: object) -> float | None:
 
 def checked_position(latitude: object, longitude: object) -> Position | None:
     """From numbers, or from text as people type it. Both or neither may be empty."""
+    if latitude in (None, "") and longitude in (None, ""):
+        return None
     given = {
         axis: value for axis, value in (("latitude", latitude), ("longitude", longitude)) if value not in (None, "")
     }
@@ -92,7 +94,7 @@ def checked_position(latitude: object, longitude: object) -> Position | None:
     ]
     if len(given) == 1:
         raise InputError("a position needs both its latitude and its longitude")
-    return Position(*(round(each, 10) for each in degrees)) if given else None
+    return Position(*(round(each, 10) for each in degrees))
 
 
 def checked_label(picture: object, x: object, y: object, text: object) -> Label:

@@ -10,6 +10,9 @@ from edge_retrieval.native import Array
 from edge_retrieval.storage.container import PackReader
 from edge_retrieval.storage.writer import PackWriter
 
+# Enough to spread the cost of a read or write, and few enough to hold if each is a thumbnail.
+ROWS_AT_ONCE = 32
+
 
 class Shelf:
     """Four arrays: the sorted names and the values, each end to end, and the offsets at which they start."""
@@ -42,7 +45,18 @@ class Shelf:
 
     def rows(self) -> dict[str, int]:
         """Every name, with its row."""
-        return {self.name(row): row for row in range(len(self))}
+        return {name.decode(errors="replace"): row for row, name in enumerate(self._read_all("name"))}
+
+    def items(self) -> Iterator[tuple[str, bytes]]:
+        names = (name.decode(errors="replace") for name in self._read_all("name"))
+        return zip(names, self._read_all("value"), strict=True)
+
+    def _read_all(self, part: str) -> Iterator[bytes]:
+        data, starts = self._arrays[part]
+        for first in range(0, len(self), ROWS_AT_ONCE):
+            cuts = starts.read(first, min(first + ROWS_AT_ONCE, len(self)) + 1).tolist()
+            run = data.read(cuts[0], cuts[-1]).tobytes()
+            yield from (run[start - cuts[0] : stop - cuts[0]] for start, stop in itertools.pairwise(cuts))
 
     def _read(self, part: str, row: int) -> bytes:
         data, starts = self._arrays[part]
@@ -60,7 +74,7 @@ def _write_part(writer: PackWriter, name: str, blobs: Iterator[bytes]) -> None:
     lengths = [0]
 
     def chunks() -> Iterator[Array]:
-        while batch := list(itertools.islice(blobs, 32)):
+        while batch := list(itertools.islice(blobs, ROWS_AT_ONCE)):
             lengths.extend(map(len, batch))
             yield np.frombuffer(b"".join(batch), np.uint8)
 

@@ -38,6 +38,8 @@ class Guide:
         self._reader = reader
         self._entries = Shelf(reader, ENTRIES) if has_shelf(reader, ENTRIES) else None
         self.thumbnails = Shelf(reader, THUMBNAILS) if has_shelf(reader, THUMBNAILS) else None
+        # A camera asks about the same item in every frame.
+        self.nearby = functools.lru_cache(16)(self._nearby)
 
     def __len__(self) -> int:
         """The number of items that it says something about."""
@@ -49,13 +51,13 @@ class Guide:
         return Entry() if row is None else self._row(row)[1]
 
     def entries(self) -> dict[str, Entry]:
-        return dict(map(self._row, range(len(self))))
+        return {item: self._decoded(item, record) for item, record in self._entries.items()} if self._entries else {}
 
     def thumbnail(self, reference: str) -> bytes | None:
         """A JPEG, if the pack was built with thumbnails."""
         return self.thumbnails.get(reference) if self.thumbnails else None
 
-    def nearby(self, item: str, position: Position | None) -> tuple[Neighbour, ...]:
+    def _nearby(self, item: str, position: Position | None) -> tuple[Neighbour, ...]:
         """The other items around an item's position."""
         around = self.nearest(position, NEARBY_ITEMS + 1, NEARBY_WITHIN_M) if position else []
         return tuple(each for each in around if each.item != item)[:NEARBY_ITEMS]
@@ -73,6 +75,10 @@ class Guide:
         return neighbours
 
     @property
+    def text_bytes(self) -> int:
+        return self._reader.arrays[f"{ENTRIES}.values"].nbytes if self._entries else 0
+
+    @property
     def has_positions(self) -> bool:
         return bool(np.isfinite(self._positions).any())
 
@@ -88,9 +94,12 @@ class Guide:
 
     def _row(self, row: int) -> tuple[str, Entry]:
         assert self._entries is not None
-        item, record = self._entries.name(row), self._entries.value(row)
+        item = self._entries.name(row)
+        return item, self._decoded(item, self._entries.value(row))
+
+    def _decoded(self, item: str, record: bytes) -> Entry:
         try:
-            return item, Entry.from_record(json.loads(record))
+            return Entry.from_record(json.loads(record))
         except (InputError, ValueError, RecursionError):
             raise self._reader.damaged(f"its guide's entry for {item} makes no sense") from None
 

@@ -1,10 +1,13 @@
 """Keep a process that runs both engines for months as small as one that has just started."""
 
 import ctypes
+import mmap
+import re
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from edge_retrieval.storage.container import PackReader
-from edge_retrieval.storage.memory import MB, Budget, resident_bytes, return_freed_memory
+from edge_retrieval.storage.memory import DEFAULT_ROOM, MB, Budget, resident_bytes, return_freed_memory
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
@@ -28,23 +31,41 @@ class Footprint:
     """Hands back freed memory and the packs' mapped pages. The system still caches those, so they return cheaply."""
 
     def __init__(self, packs: Callable[[], Iterable[PackReader]], budget: Budget) -> None:
-        self._packs = packs
-        # Under a promise, each job starts with all the room that there is.
-        self._resting_bytes = RESTING_BYTES if budget.mb is None else 0
+        self._packs, self._budget = packs, budget
         self._ceiling_bytes = WORKING_BYTES
 
     def during_job(self) -> None:
         """Safe on any thread."""
         if resident_bytes() > self._ceiling_bytes:
             self._shrink()
+            if resident_bytes() > WORKING_BYTES - STEP_BYTES:
+                _release_library_code()
             self._ceiling_bytes = max(WORKING_BYTES, resident_bytes() + STEP_BYTES)
 
     def after_job(self) -> None:
         self._ceiling_bytes = WORKING_BYTES
-        if resident_bytes() > self._resting_bytes:
+        # Under a tight promise, the next job starts with all the room that can be made.
+        is_tight = self._budget.room() < DEFAULT_ROOM
+        if is_tight or resident_bytes() > RESTING_BYTES:
             self._shrink()
+        if is_tight:
+            _release_library_code()
 
     def _shrink(self) -> None:
         for pack in self._packs():
             pack.release()
         return_freed_memory()
+
+
+def _release_library_code() -> None:
+    """Most of the libraries' resident code ran once, as they were loaded.
+
+    Those pages are read-only copies of files, and whatever is needed again comes back as a pack's pages do.
+    """
+    madvise = ctypes.CDLL(None).madvise
+    madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    for span in re.finditer(
+        rb"^(\w+)-(\w+) r-xp .* /.*\.so[.\d]*$", Path("/proc/self/maps").read_bytes(), re.MULTILINE
+    ):
+        start, end = int(span[1], 16), int(span[2], 16)
+        madvise(start, end - start, mmap.MADV_DONTNEED)

@@ -12,7 +12,7 @@ from typing import Any, cast
 from tornado.http1connection import HTTP1Connection
 from tornado.web import HTTPError, RequestHandler, stream_request_body
 
-from edge_retrieval.errors import InputError, PackError, one_line
+from edge_retrieval.errors import BudgetError, InputError, PackError, one_line
 from edge_retrieval.images.opening import HEAD_BYTES
 from edge_retrieval.server.access import Role
 from edge_retrieval.server.refusal import Refusal
@@ -133,8 +133,13 @@ class Handler(RequestHandler):
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         _, error, _ = kwargs.get("exc_info", (None, None, None))
-        if isinstance(error, PackError):
-            # It names a path on this device, which is none of a visitor's business.
+        # These two name paths on this device, which are none of a visitor's business.
+        if isinstance(error, BudgetError):
+            remedy = str(error).rpartition("; ")[2]
+            error = Refusal(
+                HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"this needs more memory than the server has; {remedy}"
+            )
+        elif isinstance(error, PackError):
             message = str(error) if self.needs == Role.AUTHOR else "a pack cannot be read; the server's log says why"
             error = Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, message)
         elif isinstance(error, InputError):

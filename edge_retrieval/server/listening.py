@@ -3,10 +3,11 @@
 import errno
 import socket
 import ssl
-from typing import Any
+from typing import Any, cast
 
+from tornado.http1connection import HTTP1ServerConnection
 from tornado.httpserver import HTTPServer
-from tornado.iostream import IOStream
+from tornado.httputil import HTTPConnection, HTTPMessageDelegate
 from tornado.netutil import bind_sockets
 from tornado.web import Application
 
@@ -21,11 +22,25 @@ BODY_SECONDS = 600
 
 
 class BoundedServer(HTTPServer):
-    def handle_stream(self, stream: IOStream, address: tuple[Any, ...]) -> None:
-        if len(self._connections) < MAX_CONNECTIONS:
-            super().handle_stream(stream, address)
-        else:
-            stream.close()
+    """When it is full, the connection that has been on one request for longest makes way: it is idle or stalled."""
+
+    def initialize(self, *args: Any, **kwargs: Any) -> None:
+        super().initialize(*args, **kwargs)
+        self._by_age: dict[object, None] = {}
+
+    def start_request(self, server_conn: object, request_conn: HTTPConnection) -> HTTPMessageDelegate:
+        # Tornado calls this as soon as a connection is ready for a request, before any of that has come.
+        self._by_age.pop(server_conn, None)
+        self._by_age[server_conn] = None
+        if len(self._by_age) > MAX_CONNECTIONS:
+            oldest = cast(HTTP1ServerConnection, next(iter(self._by_age)))
+            del self._by_age[oldest]
+            oldest.stream.close()
+        return super().start_request(server_conn, request_conn)
+
+    def on_close(self, server_conn: object) -> None:
+        self._by_age.pop(server_conn, None)
+        super().on_close(server_conn)
 
 
 def bind(port: int, lan: bool) -> list[socket.socket]:

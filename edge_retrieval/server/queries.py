@@ -47,9 +47,16 @@ class PictureHandler(Handler):
             started = time.perf_counter()
             with self.services.engines.unchanged():
                 fields = ask(picture) | {"width": picture.width, "height": picture.height}
+                self._add_titles([*fields.get("matches", ()), *fields.get("similar", ())])
             return fields | {"seconds": round(time.perf_counter() - started, 5)}
 
         self.send_json(await self.with_picture(timed))
+
+    def _add_titles(self, named: list[dict[str, Any]]) -> None:
+        """The app shows guesses and search results by their titles too."""
+        for each in named:
+            if "title" not in each and (title := self.services.engines.finder.guide.entry(each["item"]).title):
+                each["title"] = title
 
 
 class Locate(PictureHandler):
@@ -88,15 +95,7 @@ class Search(PictureHandler):
         text, engines = self.get_query_argument("region", None), self.services.engines
         region = _region(text) if text else None
 
-        def ask(picture: Picture) -> dict[str, Any]:
-            finder = engines.finder
-            fields = as_json(Searcher(finder).search(picture, region))
-            for match in fields.get("matches", ()):
-                if title := finder.guide.entry(match["item"]).title:
-                    match["title"] = title
-            return fields
-
-        await self.answer(ask)
+        await self.answer(lambda picture: as_json(Searcher(engines.finder).search(picture, region)))
 
 
 class Preview(PictureHandler):

@@ -150,6 +150,11 @@ def test_add_keeps_the_guide_and_pins_labels_to_the_new_picture(pack, tmp_path):
     assert len(Guide(PackReader(pack)).thumbnails) == 4
 
 
+def test_add_takes_a_folder_with_only_a_guide(pack, tmp_path):
+    report = add(pack, write_folder(tmp_path / "text", {"Guide.csv": "item,title\ngarden,Roses\n"}))
+    assert (report.references, entries(pack)["garden"].title) == (3, "Roses")
+
+
 def test_remove_leaves_nothing_of_the_item(pack):
     remove(pack, ["harbour"])
     assert b"arbour" not in pack.read_bytes()

@@ -149,6 +149,21 @@ def test_a_guide_is_served_where_no_sky_pack_can_be_built(exhibition):
         assert "serving without the sky" in server.log
 
 
+def test_the_memory_promise_holds_with_both_engines(exhibition, orion):
+    Image.new("L", (3000, 3000)).save(huge := io.BytesIO(), "WebP", method=0)
+    with serving(exhibition, "--memory", 128) as server:
+        bodies = (jpeg(photo(HARBOUR)), jpeg(orion), huge.getvalue(), jpeg(photo(GARDEN)))
+        replies = [server.post("/api/locate", body) for body in bodies]
+        assert [(reply.status, reply.json["found"]) for reply in replies] == [
+            (200, True),
+            (200, True),
+            (413, False),
+            (200, True),
+        ]
+        assert "would do" in replies[2].json["error"]
+        assert server.peak_mb() <= 128
+
+
 def test_a_port_in_use_or_a_missing_pack_is_one_line(server, cli):
     for arguments, cause in ((["--port", server.port], "is in use"), (["none.pack"], "No such file")):
         result = cli("serve", *arguments, timeout=120)

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed"
 
 CAMERA = (360, 640)
 VIEW = {"centre": (0.5, 0.4), "height": 0.45}
-PATIENCE_MS = 60_000
+PATIENCE_MS = 40_000
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from edge_retrieval.server.footprint import Footprint
+from edge_retrieval.server.listening import MAX_CONNECTIONS
 from edge_retrieval.server.refusal import Refusal
 from edge_retrieval.server.uploads import SHARED_BYTES, Upload, Uploads
 from edge_retrieval.server.worker import MAX_JOBS, Worker
@@ -57,6 +58,14 @@ def test_clients_that_stall_or_leave_hold_back_nobody(server):
             stalled.enter_context(half_sent(server, 7 << 20, bytes(1000)))
         assert server.post("/api/locate", jpeg(photo(HARBOUR))).json["found"]
     assert server.log == logged
+
+
+def test_idle_connections_make_way_for_a_new_one(server):
+    with contextlib.ExitStack() as stack:
+        address = ("127.0.0.1", server.port)
+        idle = [stack.enter_context(socket.create_connection(address, 60)) for _ in range(MAX_CONNECTIONS + 5)]
+        assert server.get("/api/health").status == 200
+        assert idle[0].recv(1) == b""
 
 
 def test_one_connection_serves_many_requests(server):

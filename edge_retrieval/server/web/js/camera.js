@@ -1,7 +1,8 @@
 // The live camera, and JPEGs of what it sees.
 
 const FAULTS = {
-  NotAllowedError: "The live view is off, because this page may not use the camera. You can allow it in the browser's settings.",
+  NotAllowedError:
+    "The live view is off, because this page may not use the camera. You can allow it in the browser's settings.",
   NotFoundError: "This device has no camera for a live view.",
   NotReadableError: "Another program is using the camera.",
 };
@@ -20,7 +21,8 @@ export class Camera {
   /** Rejects with a sentence for the visitor. */
   async start() {
     if (this.running) return this.video.play();
-    if (!navigator.mediaDevices) throw new Error("Browsers give a live view only over HTTPS. A snapshot works as well.");
+    if (!navigator.mediaDevices)
+      throw new Error("Browsers give a live view only over HTTPS. A snapshot works as well.");
     const video = { facingMode: "environment", width: { ideal: 1920 }, height: { ideal: 1080 } };
     try {
       this.stop();

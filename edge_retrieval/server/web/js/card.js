@@ -7,7 +7,8 @@ import { speak } from "./hint.js";
 import { smallPicture } from "./sheet.js";
 import * as words from "./words.js";
 
-const MOST_GUESSES = 3, NAMES_ON_CARD = 5;
+const MOST_GUESSES = 3,
+  NAMES_ON_CARD = 5;
 
 export class Card {
   #node = byId("card");
@@ -25,12 +26,18 @@ export class Card {
   }
 
   showMatch(match, others, choose) {
-    const chips = others.map((other) => element("button", { class: "button", onclick: () => choose(other) }, words.titleOf(other)));
+    const chips = others.map((other) =>
+      element("button", { class: "button", onclick: () => choose(other) }, words.titleOf(other)),
+    );
     const title = words.titleOf(match);
-    const shown = this.#show(["item", match.item, title, match.description, others.map((other) => other.item).sort()], match, () => [
-      summary(smallPicture(match), title, () => openItem(this.#subject)),
-      chips.length && element("div", { class: "others", role: "group", "aria-label": "Also in view" }, chips),
-    ]);
+    const shown = this.#show(
+      ["item", match.item, title, match.description, others.map((other) => other.item).sort()],
+      match,
+      () => [
+        summary(smallPicture(match), title, () => openItem(this.#subject)),
+        chips.length && element("div", { class: "others", role: "group", "aria-label": "Also in view" }, chips),
+      ],
+    );
     const { viewpoint, nearby } = match;
     const foot = viewpoint
       ? `≈ ${words.distance(viewpoint.distance_m)} · ${words.viewingAngle(viewpoint)}`
@@ -42,8 +49,13 @@ export class Card {
   showSky(sky) {
     const [title] = sky.constellations;
     const names = sky.objects.slice(0, NAMES_ON_CARD).map(words.skyName).join(", ");
-    const shown = this.#show(["sky", title], sky, () => summary(smallPicture(sky), title, () => openSky(this.#subject)));
-    this.#write(names || `A field of ${words.fieldSize(sky)}`, `${words.rightAscension(sky.ra)} · ${words.declination(sky.dec)}`);
+    const shown = this.#show(["sky", title], sky, () =>
+      summary(smallPicture(sky), title, () => openSky(this.#subject)),
+    );
+    this.#write(
+      names || `A field of ${words.fieldSize(sky)}`,
+      `${words.rightAscension(sky.ra)} · ${words.declination(sky.dec)}`,
+    );
     if (shown) speak(`The sky in ${title}. ${names}`);
   }
 
@@ -80,7 +92,11 @@ export class Card {
     if (key === this.#key) return false;
     this.#key = key;
     const hadFocus = this.#node.contains(document.activeElement);
-    const dismiss = element("button", { class: "dismiss", "aria-label": "Dismiss", onclick: () => this.#dismiss() }, icon("close"));
+    const dismiss = element(
+      "button",
+      { class: "dismiss", "aria-label": "Dismiss", onclick: () => this.#dismiss() },
+      icon("close"),
+    );
     setChildren(this.#node, content(), dismiss);
     this.#node.toggleAttribute("data-guess", subject === null);
     this.#node.hidden = false;
@@ -90,7 +106,10 @@ export class Card {
   }
 
   #write(blurb, foot) {
-    for (const [selector, text] of [[".blurb", blurb || ""], [".foot span", foot || ""]]) {
+    for (const [selector, text] of [
+      [".blurb", blurb || ""],
+      [".foot span", foot || ""],
+    ]) {
       const node = this.#node.querySelector(selector);
       if (node.textContent !== text) node.textContent = text;
     }

@@ -13,13 +13,19 @@ export async function openItem(sighting) {
   try {
     item = await getItem(sighting.item);
   } catch (error) {
-    return openSheet(element("section", {}, heading(words.titleOf(sighting)), element("p", {}, words.sentence(error.message))));
+    return openSheet(
+      element("section", {}, heading(words.titleOf(sighting)), element("p", {}, words.sentence(error.message))),
+    );
   }
   const view = item.views.find((each) => each.reference === sighting.reference) ?? item.views[0];
   const numbers = view.labels.map((label, at) => number(at, pinnedAt(label, view)));
   const captions = view.labels.map(({ text }, at) => element("li", { dir: "auto" }, number(at), text));
   openSheet(
-    element("div", { class: "hero" }, markedPicture({ ...view, item: item.item }, `Picture of ${words.titleOf(item)}`, numbers)),
+    element(
+      "div",
+      { class: "hero" },
+      markedPicture({ ...view, item: item.item }, `Picture of ${words.titleOf(item)}`, numbers),
+    ),
     element(
       "section",
       {},
@@ -55,7 +61,12 @@ const number = (at, style = {}) => element("span", { class: "number", "aria-hidd
 function link(url) {
   const address = words.webLink(url);
   if (!address) return element("p", { class: "soft" }, url);
-  return element("a", { class: "button", href: address.href, target: "_blank", rel: "noopener noreferrer" }, address.hostname, icon("link"));
+  return element(
+    "a",
+    { class: "button", href: address.href, target: "_blank", rel: "noopener noreferrer" },
+    address.hostname,
+    icon("link"),
+  );
 }
 
 function whereabouts(item, viewpoint) {
@@ -71,11 +82,23 @@ function neighbourRow(place, at) {
   const here = place.bearing_deg == null;
   const needle = icon(here ? "place" : "north");
   needle.style.rotate = `${place.bearing_deg ?? 0}deg`;
-  const note = here ? "At the same place" : `${words.distance(place.distance_m)} ${words.compassPoint(place.bearing_deg)}`;
-  return row({ before: number(at), title: words.titleOf(place), note, after: needle, onclick: () => openItem({ item: place.item }) });
+  const note = here
+    ? "At the same place"
+    : `${words.distance(place.distance_m)} ${words.compassPoint(place.bearing_deg)}`;
+  return row({
+    before: number(at),
+    title: words.titleOf(place),
+    note,
+    after: needle,
+    onclick: () => openItem({ item: place.item }),
+  });
 }
 
 function objectNote({ kind, name, designation, magnitude }) {
-  const parts = [words.sentence(kind), kind === "star" && name && designation, magnitude != null && `magnitude ${magnitude.toFixed(1)}`];
+  const parts = [
+    words.sentence(kind),
+    kind === "star" && name && designation,
+    magnitude != null && `magnitude ${magnitude.toFixed(1)}`,
+  ];
   return parts.filter(Boolean).join(" · ");
 }

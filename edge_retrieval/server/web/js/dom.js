@@ -14,7 +14,11 @@ export function shape(tag, properties = {}, ...children) {
 }
 
 export function icon(name, extraClass = "") {
-  return shape("svg", { class: `icon ${extraClass}`, "aria-hidden": "true" }, shape("use", { href: `/icons.svg#${name}` }));
+  return shape(
+    "svg",
+    { class: `icon ${extraClass}`, "aria-hidden": "true" },
+    shape("use", { href: `/icons.svg#${name}` }),
+  );
 }
 
 export function setChildren(parent, ...children) {

@@ -4,9 +4,11 @@ import { byId } from "./dom.js";
 import { sentence } from "./words.js";
 
 // In the live view the advice can change with every frame. It stays long enough to be read, or to be heard out.
-const READING_MS = 2000, LISTENING_MS = 8000;
+const READING_MS = 2000,
+  LISTENING_MS = 8000;
 
-let shownAt = -Infinity, spokenAt = -Infinity;
+let shownAt = -Infinity,
+  spokenAt = -Infinity;
 
 export function speak(text) {
   spokenAt = performance.now();

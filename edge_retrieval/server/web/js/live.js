@@ -9,7 +9,9 @@ const NIGHT_FRAME = [1920, 0.92];
 // The mean grey level below which a frame may be the night sky.
 const DARK = 60;
 // The least time from one frame to the next, which spares the battery and other visitors.
-const FOLLOWING_MS = 90, SEARCHING_MS = 250, AFTER_FAULT_MS = 1200;
+const FOLLOWING_MS = 90,
+  SEARCHING_MS = 250,
+  AFTER_FAULT_MS = 1200;
 const SLIDE_EVERY_MS = 33;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

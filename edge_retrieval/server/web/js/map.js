@@ -3,7 +3,10 @@
 import { shape } from "./dom.js";
 import { distance } from "./words.js";
 
-const WIDTH = 340, HEIGHT = 230, RADIUS = 100, MARK = 10;
+const WIDTH = 340,
+  HEIGHT = 230,
+  RADIUS = 100,
+  MARK = 10;
 
 /** The marks carry the numbers of the list beside the map, which says the same in words. */
 export function nearbyMap(nearby) {
@@ -15,7 +18,12 @@ export function nearbyMap(nearby) {
   const spots = spread(nearby.map((place) => spot(place, reach)));
   const ways = spots.map(([x, y]) => shape("line", { class: "way", x2: x, y2: y }));
   const places = spots.map(([x, y], at) =>
-    shape("g", { class: "place", transform: `translate(${x} ${y})` }, shape("circle", { r: MARK }), shape("text", {}, `${at + 1}`)),
+    shape(
+      "g",
+      { class: "place", transform: `translate(${x} ${y})` },
+      shape("circle", { r: MARK }),
+      shape("text", {}, `${at + 1}`),
+    ),
   );
   const compass = shape(
     "g",

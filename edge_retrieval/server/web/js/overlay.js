@@ -86,7 +86,8 @@ export class Overlay {
       else drawShape(drawn);
     }
     drawPins(pins, view, obstacles);
-    byId("shapes").style.clipPath = `xywh(${view.left}px ${view.top}px ${view.right - view.left}px ${view.bottom - view.top}px)`;
+    byId("shapes").style.clipPath =
+      `xywh(${view.left}px ${view.top}px ${view.right - view.left}px ${view.bottom - view.top}px)`;
   }
 }
 
@@ -96,7 +97,13 @@ function created({ kind, text }) {
   }
   const caption = element("span", { dir: "auto" }, text);
   const node = byId("pins").appendChild(element("div", { class: `pin ${kind}` }, caption));
-  return { node, caption, width: caption.offsetWidth, height: caption.offsetHeight, solid: kind === "label" || kind === "star" };
+  return {
+    node,
+    caption,
+    width: caption.offsetWidth,
+    height: caption.offsetHeight,
+    solid: kind === "label" || kind === "star",
+  };
 }
 
 /** Returns `targets` itself once the points have arrived. */

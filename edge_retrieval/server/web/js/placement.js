@@ -2,7 +2,12 @@
 
 const GAP = 5;
 // Where a caption may go, in steps from its point. The name of a whole area tries its middle first, and may stray.
-const BESIDE = [[0, -1], [0, 1], [1, 0], [-1, 0]];
+const BESIDE = [
+  [0, -1],
+  [0, 1],
+  [1, 0],
+  [-1, 0],
+];
 const AROUND = [[0, 0], ...[1, 2, 3, 4].flatMap((steps) => BESIDE.map(([across, down]) => [across, steps * down]))];
 
 /**
@@ -10,7 +15,9 @@ const AROUND = [[0, 0], ...[1, 2, 3, 4].flatMap((steps) => BESIDE.map(([across, 
  * and `offset` of its caption, or a null offset if there is no room. Earlier pins choose first.
  */
 export function placeCaptions(pins, screen, obstacles) {
-  const marks = pins.filter((pin) => pin.solid).map(({ x, y, radius }) => box(x - radius, y - radius, 2 * radius, 2 * radius));
+  const marks = pins
+    .filter((pin) => pin.solid)
+    .map(({ x, y, radius }) => box(x - radius, y - radius, 2 * radius, 2 * radius));
   const taken = [...obstacles, ...marks];
   for (const pin of pins) {
     // Keeping to the last side stops captions from hopping as the camera shakes.

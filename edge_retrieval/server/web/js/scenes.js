@@ -19,7 +19,10 @@ function photoMarks(matches, chosen) {
       return [outline, { key: `${key} title`, kind: "title", text: titleOf(match), points: [topOf(match.outline)] }];
     }
     const labels = (match.labels ?? []).map(({ text, x, y }, number) => ({
-      key: `${key} ${number} ${text}`, kind: "label", text, points: [[x, y]],
+      key: `${key} ${number} ${text}`,
+      kind: "label",
+      text,
+      points: [[x, y]],
     }));
     return [outline, ...labels];
   });

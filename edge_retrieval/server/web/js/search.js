@@ -25,7 +25,9 @@ export function watchGestures(stage, { onBox, onTap }) {
   stage.addEventListener("pointermove", (event) => {
     if (!from || !stage.hasAttribute("data-searchable")) return;
     const to = pointOf(event);
-    const [left, top, width, height] = [Math.min(from[0], to[0]), Math.min(from[1], to[1]), ...reach(to)].map((px) => `${px}px`);
+    const [left, top, width, height] = [Math.min(from[0], to[0]), Math.min(from[1], to[1]), ...reach(to)].map(
+      (px) => `${px}px`,
+    );
     Object.assign(box.style, { left, top, width, height });
     box.hidden = Math.min(...reach(to)) < LEAST_DRAG;
   });
@@ -42,19 +44,35 @@ export function regionOf(corners, view, size) {
   const [from, to] = corners.map((corner) =>
     view.toPicture(corner).map((value, axis) => Math.round(Math.max(0, Math.min(value, size[axis])))),
   );
-  const region = [Math.min(from[0], to[0]), Math.min(from[1], to[1]), Math.abs(to[0] - from[0]), Math.abs(to[1] - from[1])];
+  const region = [
+    Math.min(from[0], to[0]),
+    Math.min(from[1], to[1]),
+    Math.abs(to[0] - from[0]),
+    Math.abs(to[1] - from[1]),
+  ];
   return region[2] && region[3] ? region : null;
 }
 
 export function openAppearances(matches) {
-  openSheet(heading(`Found in ${counted(matches.length, "place")}`), element("ul", { class: "tiles" }, matches.map(tile)));
+  openSheet(
+    heading(`Found in ${counted(matches.length, "place")}`),
+    element("ul", { class: "tiles" }, matches.map(tile)),
+  );
 }
 
 function tile(match) {
   const [width, height] = match.reference_size;
-  const outline = shape("svg", { viewBox: `-0.5 -0.5 ${width} ${height}` }, shape("polygon", { points: match.region_outline.join(" ") }));
+  const outline = shape(
+    "svg",
+    { viewBox: `-0.5 -0.5 ${width} ${height}` },
+    shape("polygon", { points: match.region_outline.join(" ") }),
+  );
   const picture = markedPicture({ ...match, width, height }, "", outline);
   const span = match.start != null && [...new Set([match.start, match.end].map(minutesAndSeconds))].join(" to ");
-  const parts = [element("div", { class: "mount" }, picture), titleOf(match), span && element("span", { class: "soft" }, span)];
+  const parts = [
+    element("div", { class: "mount" }, picture),
+    titleOf(match),
+    span && element("span", { class: "soft" }, span),
+  ];
   return element("li", {}, element("button", { onclick: () => openItem(match) }, parts));
 }

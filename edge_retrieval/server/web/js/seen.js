@@ -6,7 +6,8 @@ import { heading, openSheet, row, rows, smallPicture } from "./sheet.js";
 import { recall, remember } from "./storage.js";
 import { moment, titleOf } from "./words.js";
 
-const MOST_KEPT = 200, OBJECTS_KEPT = 12;
+const MOST_KEPT = 200,
+  OBJECTS_KEPT = 12;
 // An object that stays in view is noted again only after this long.
 const RENEW_MS = 60_000;
 
@@ -29,7 +30,15 @@ export class Seen {
   }
 
   noteSky({ ra, dec, width_deg, height_deg, stars_matched, constellations, objects }) {
-    const sky = { ra, dec, width_deg, height_deg, stars_matched, constellations, objects: objects.slice(0, OBJECTS_KEPT) };
+    const sky = {
+      ra,
+      dec,
+      width_deg,
+      height_deg,
+      stars_matched,
+      constellations,
+      objects: objects.slice(0, OBJECTS_KEPT),
+    };
     this.#note(`sky:${constellations[0]}`, { title: constellations[0], sky });
   }
 

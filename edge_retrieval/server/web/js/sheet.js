@@ -19,8 +19,14 @@ export function openSheet(...content) {
 }
 
 export const heading = (text) => element("h2", { id: "sheet-title", tabindex: -1, dir: "auto" }, text);
-export const section = (title, ...content) => element("section", {}, element("h3", { class: "eyebrow" }, title), content);
-export const rows = (items) => element("ul", { class: "rows" }, items.map((item) => element("li", {}, item)));
+export const section = (title, ...content) =>
+  element("section", {}, element("h3", { class: "eyebrow" }, title), content);
+export const rows = (items) =>
+  element(
+    "ul",
+    { class: "rows" },
+    items.map((item) => element("li", {}, item)),
+  );
 
 export function row({ before, title, note, after, onclick }) {
   const words = [element("span", { dir: "auto" }, title), note && element("span", { class: "soft" }, note)];

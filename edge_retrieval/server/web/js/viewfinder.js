@@ -13,7 +13,9 @@ import { plainReason } from "./words.js";
 // The live view fills the screen unless that would hide more than this share of the frame.
 const MOST_CROPPED = 0.45;
 const SNAPSHOT_QUALITY = 0.95;
-const BUSY = 503, TRIES_WHEN_BUSY = 5, RETRY_MS = 1000;
+const BUSY = 503,
+  TRIES_WHEN_BUSY = 5,
+  RETRY_MS = 1000;
 
 export class Viewfinder {
   #video = byId("video");
@@ -39,9 +41,10 @@ export class Viewfinder {
       },
     });
     for (const target of [window, this.#video]) target.addEventListener("resize", () => this.#fitVideo());
-    // Phones take the camera away from a page in the background.
+    // The camera is on only while the page is in front.
     document.addEventListener("visibilitychange", () => {
-      if (!document.hidden && this.#hasCamera && !this.#still) this.#startCamera();
+      if (document.hidden) this.#camera.stop();
+      else if (this.#hasCamera && !this.#still) this.#startCamera();
     });
   }
 
@@ -69,7 +72,10 @@ export class Viewfinder {
     this.#setStill(still);
     this.#setView("still");
     this.#results.clear();
-    const drawn = this.#display(file).then(() => true, () => false);
+    const drawn = this.#display(file).then(
+      () => true,
+      () => false,
+    );
     await this.#work(still, "Looking…", async () => {
       const answer = await patiently(() => api.locate(file, { near: this.#position.near }));
       // Few browsers can show FITS, TIFF or HEIC.

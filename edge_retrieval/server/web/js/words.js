@@ -37,7 +37,8 @@ export function declination(degrees) {
   return `${degrees < 0 ? "−" : "+"}${Math.floor(minutes / 60)}° ${twoDigits(minutes % 60)}′`;
 }
 
-export const fieldSize = (sky) => [sky.width_deg, sky.height_deg].map((side) => `${Number(side.toPrecision(3))}°`).join(" × ");
+export const fieldSize = (sky) =>
+  [sky.width_deg, sky.height_deg].map((side) => `${Number(side.toPrecision(3))}°`).join(" × ");
 export const minutesAndSeconds = (seconds) => `${Math.floor(seconds / 60)}:${twoDigits(seconds % 60)}`;
 
 export function moment(time) {

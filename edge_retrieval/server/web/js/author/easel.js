@@ -15,7 +15,9 @@ export class Easel {
 
   constructor(onChange) {
     this.#onChange = onChange;
-    byId("add-label").addEventListener("click", () => this.#addLabel({ x: this.#view.width / 2, y: this.#view.height / 2 }));
+    byId("add-label").addEventListener("click", () =>
+      this.#addLabel({ x: this.#view.width / 2, y: this.#view.height / 2 }),
+    );
   }
 
   /** Those of all the pictures. A pin without text is not a label yet. */
@@ -28,7 +30,11 @@ export class Easel {
   show({ item, views }, reference = this.#view?.reference) {
     this.#views = views.map((view) => ({ ...structuredClone(view), item }));
     const buttons = this.#views.map((view) =>
-      element("button", { type: "button", onclick: () => this.#turnTo(view) }, element("img", { src: pictureAddress(view), alt: view.reference })),
+      element(
+        "button",
+        { type: "button", onclick: () => this.#turnTo(view) },
+        element("img", { src: pictureAddress(view), alt: view.reference }),
+      ),
     );
     setChildren(byId("views"), buttons);
     this.#turnTo(this.#views.find((view) => view.reference === reference) ?? this.#views[0]);
@@ -48,9 +54,14 @@ export class Easel {
 
   #drawLabels() {
     const { labels } = this.#view;
-    byId("easel").querySelectorAll(".number").forEach((pin) => pin.remove());
+    byId("easel")
+      .querySelectorAll(".number")
+      .forEach((pin) => pin.remove());
     this.#picture.after(...labels.map((label, at) => this.#pin(label, at)));
-    setChildren(byId("labels"), labels.map((label, at) => this.#row(label, at)));
+    setChildren(
+      byId("labels"),
+      labels.map((label, at) => this.#row(label, at)),
+    );
   }
 
   #addLabel(pixel) {
@@ -99,7 +110,13 @@ export class Easel {
       "li",
       {},
       element("span", { class: "number", "aria-hidden": "true" }, `${at + 1}`),
-      element("input", { value: label.text, "aria-label": `Label ${at + 1}`, placeholder: "What is here?", dir: "auto", oninput }),
+      element("input", {
+        value: label.text,
+        "aria-label": `Label ${at + 1}`,
+        placeholder: "What is here?",
+        dir: "auto",
+        oninput,
+      }),
       element("button", { type: "button", "aria-label": `Remove label ${at + 1}`, onclick: remove }, icon("close")),
     );
   }
@@ -107,7 +124,10 @@ export class Easel {
   /** The pixel of the original picture under the pointer. */
   #pixelAt({ clientX, clientY }) {
     const { left, top, width, height } = this.#picture.getBoundingClientRect();
-    return this.#inside(((clientX - left) / width) * this.#view.width - 0.5, ((clientY - top) / height) * this.#view.height - 0.5);
+    return this.#inside(
+      ((clientX - left) / width) * this.#view.width - 0.5,
+      ((clientY - top) / height) * this.#view.height - 0.5,
+    );
   }
 
   #inside(x, y) {

@@ -38,7 +38,8 @@ export class Editor {
     if (!this.isChanged) return false;
     const [values, changes] = [this.#values(), this.#changes()];
     // The server takes a position only as a pair.
-    if ("latitude" in changes || "longitude" in changes) Object.assign(changes, { latitude: values.latitude, longitude: values.longitude });
+    if ("latitude" in changes || "longitude" in changes)
+      Object.assign(changes, { latitude: values.latitude, longitude: values.longitude });
     if ("width_m" in changes) changes.width_m = metres(changes.width_m);
     await changeItem(this.item, changes);
     this.#saved = values;
@@ -51,7 +52,10 @@ export class Editor {
   }
 
   #values() {
-    return { ...Object.fromEntries(FIELDS.map((name) => [name, this.#input(name).value.trim()])), labels: this.#easel.labels };
+    return {
+      ...Object.fromEntries(FIELDS.map((name) => [name, this.#input(name).value.trim()])),
+      labels: this.#easel.labels,
+    };
   }
 
   #changes() {

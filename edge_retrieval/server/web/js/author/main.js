@@ -37,8 +37,12 @@ async function listItems() {
       element("img", { src: pictureAddress(item), alt: "", loading: "lazy" }),
       element("span", {}, titleOf(item)),
     );
-  setChildren(byId("items"), items.map((item) => element("li", {}, entry(item))));
-  byId("count").textContent = count > items.length ? `The first ${items.length} of ${counted(count, "item")}` : counted(count, "item");
+  setChildren(
+    byId("items"),
+    items.map((item) => element("li", {}, entry(item))),
+  );
+  byId("count").textContent =
+    count > items.length ? `The first ${items.length} of ${counted(count, "item")}` : counted(count, "item");
   return items;
 }
 

@@ -11,5 +11,6 @@ const path = (...parts) => `/api/author/${parts.map(encodeURIComponent).join("/"
 export const listItems = (q) => json("GET", path("items"), { token, query: { q } });
 export const changeItem = (item, fields) => json("PATCH", path("items", item), { token, body: JSON.stringify(fields) });
 export const removeItem = (item) => json("DELETE", path("items", item), { token });
-export const addPicture = (item, file) => json("POST", path("items", item, "pictures", file.name), { token, body: file });
+export const addPicture = (item, file) =>
+  json("POST", path("items", item, "pictures", file.name), { token, body: file });
 export const download = async (name) => (await request("GET", path(name), { token })).blob();
