@@ -15,6 +15,8 @@ from edge_retrieval.photos.units import project
 
 # The visible part of a reference is compared at about this many pixels square. More sees finer, and forgives less.
 WORKING_SIDE, LEAST_SIDE = 112, 48
+# A small thumbnail is enlarged up to this much, for smaller patches: large ones straddle relief and occlusion.
+MOST_ENLARGEMENT = 1.4
 # In Sobel units, of which an edge of one grey level has 4. Below it a gradient is taken as noise.
 SOFTNESS = 4.0
 # A patch of the reference with less texture than this could agree with nothing.
@@ -126,7 +128,7 @@ def align(
     side: int = WORKING_SIDE,
 ) -> Alignment | None:
     """One round of refinement. None if the pose is degenerate, or shows too little of the reference."""
-    window = Window.fit(homography, extent, frame, (reference.step, query.step), side)
+    window = Window.fit(homography, extent, frame, (reference.step / MOST_ENLARGEMENT, query.step), side)
     if window is None:
         return None
     patches = window.match(window.gradients(reference, None, 0), window.gradients(query, homography, REACH))

@@ -20,6 +20,8 @@ MOST_CAST = (0.25, 0.6)
 FADED, DEEPENED = 0.25, 3.0
 # Cameras turn a hue by up to about this many radians.
 HUE_DRIFT = 0.4
+# No sample counts for more than this, so that a price sticker does not outweigh the rest.
+MOST_ERROR = 0.45
 
 
 @kernel
@@ -146,14 +148,14 @@ def chroma(pixels: U8_2D, weights: F32_1D) -> F32_2D:
 
 @kernel
 def colour_distance(reference: U8_2D, query: U8_2D, weights: F32_1D) -> float:
-    """The weighted RMS distance between two sets of RGB samples, beyond what light and a camera would do to it.
+    """The weighted mean distance between two sets of RGB samples, beyond what light and a camera would do to it.
 
     They may shift all colours alike, up to MOST_CAST, and fade or deepen each.
     """
     own, seen = chroma(reference, weights), chroma(query, weights)
-    cast_u = cast_v = squares = 0.0
+    cast_u = cast_v = errors = 0.0
     for _ in range(6):
-        pull_u = pull_v = squares = 0.0
+        pull_u = pull_v = errors = 0.0
         pulls = total = 1e-9
         for i in range(len(own)):
             u, v = seen[i, 0] - cast_u, seen[i, 1] - cast_v
@@ -166,11 +168,11 @@ def colour_distance(reference: U8_2D, query: U8_2D, weights: F32_1D) -> float:
             weaker = math.sqrt(min(own_square, seen_square))
             expected = depth * math.sqrt(own_square)
             excess = max(0, gap - HUE_DRIFT * expected) / (1 + expected**2)
-            error = excess**2 * (0.25 + 2 * weaker / (weaker + 0.2))
+            error = min(excess * (0.5 + weaker / (weaker + 0.15)), MOST_ERROR)
             pull = weights[i] / (gap + 0.1)
             pull_u, pull_v, pulls = pull_u + pull * u, pull_v + pull * v, pulls + pull
-            squares, total = squares + weights[i] * error, total + weights[i]
-        squares /= total
+            errors, total = errors + weights[i] * error, total + weights[i]
+        errors /= total
         cast_u = min(max(cast_u + 1.5 * pull_u / pulls, -MOST_CAST[0]), MOST_CAST[0])
         cast_v = min(max(cast_v + 1.5 * pull_v / pulls, -MOST_CAST[1]), MOST_CAST[1])
-    return math.sqrt(squares)
+    return errors

@@ -15,14 +15,14 @@ LEAST_COLOUR = 1.5
 
 
 def colour_error(alignment: Alignment, reference: Mipmap, query: Mipmap) -> float:
-    """About 0.04 for the same thing in other light, and 0.2 or more for a twin in other colours. 0 if one is grey."""
+    """About 0.02 for the same thing in other light, and 0.1 or more for a twin in other colours. 0 if one is grey."""
     window = alignment.window
     own, seen = window.sample(reference, None, 0, COARSEN), window.sample(query, alignment.homography, 0, COARSEN)
     if _is_grey(own):
         return 0.0
     by_patch = np.zeros(len(alignment.usable))
     by_patch[alignment.usable] = alignment.agreement
-    return rms_error(own, seen, sample_weights(window, by_patch))
+    return mean_error(own, seen, sample_weights(window, by_patch))
 
 
 def sample_weights(window: Window, by_patch: Array) -> Array:
@@ -30,7 +30,7 @@ def sample_weights(window: Window, by_patch: Array) -> Array:
     return cv2.resize(grid, (window.columns * CELL // COARSEN, window.rows * CELL // COARSEN)).ravel()
 
 
-def rms_error(own: Array, seen: Array, weights: Array) -> float:
+def mean_error(own: Array, seen: Array, weights: Array) -> float:
     """Between two RGB arrays; 0 if the query's is grey."""
     return 0.0 if _is_grey(seen) else colour_distance(own.reshape(-1, 3), seen.reshape(-1, 3), weights)
 

@@ -15,15 +15,17 @@ from edge_retrieval.photos.settings import Settings
 ACCEPT = 0.0
 EDGE_SUPPORT = 15
 # Mean likeness credits straight edges and blurred shapes, which never make a sharp patch.
-EDGE_LIKENESS, LIKENESS_WEIGHT = 0.25, 1.5
+EDGE_LIKENESS, LIKENESS_WEIGHT = 0.23, 2.5
 # Inliers stop counting at a point: a shared logo has any number of them.
-EDGE_INLIERS, MOST_INLIERS, INLIER_WEIGHT = 14, 36, 0.5
+EDGE_INLIERS, MOST_INLIERS, INLIER_WEIGHT = 14, 30, 0.5
 # A leaner pack gives fewer patches and inliers, true and false alike, so its edge lies lower by these powers.
-FULL_THUMBNAIL, THUMBNAIL_POWER, FULL_FEATURES, FEATURES_POWER = 144, 0.6, 2000, 0.25
+FULL_THUMBNAIL, THUMBNAIL_POWER, FULL_FEATURES, FEATURES_POWER = 144, 1.0, 2000, 0.35
 # Inliers that huddle are a logo or a word. Their spread counts in units, and as a share of the visible reference.
 FULL_SPREAD, FULL_SPREAD_SHARE, SPREAD_WEIGHT = 80, 0.25, 0.35
+# An object whose cells are smaller than this many units fills under a tenth of the frame, and has many places to occur.
+FULL_CELL, SMALLNESS_WEIGHT = 13, 1.2
 # Light and cameras explain colour errors up to this.
-FREE_COLOUR_ERROR, COLOUR_WEIGHT = 0.11, 25.0
+FREE_COLOUR_ERROR, COLOUR_WEIGHT = 0.05, 35.0
 # Where one part fits as only print does, a remainder that does not fit at all is another cover of the same series.
 # So a flat object that is more than about half hidden is given up, for the sake of not naming its sibling.
 BEST_PATCHES, PRINT_FIT = 12, (0.87, 0.94)
@@ -46,6 +48,7 @@ def merit(pose: Pose, other_inliers: float, alignment: Alignment, settings: Sett
         + LIKENESS_WEIGHT * (likeness - EDGE_LIKENESS)
         + INLIER_WEIGHT * math.log(min(inliers, MOST_INLIERS) / EDGE_INLIERS)
         + SPREAD_WEIGHT * math.log(min(1, spread / FULL_SPREAD) * min(1, spread_share / FULL_SPREAD_SHARE))
+        + SMALLNESS_WEIGHT * math.log(min(1, alignment.window.cell_in_query / FULL_CELL))
     )
 
 

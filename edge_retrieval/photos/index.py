@@ -11,13 +11,13 @@ from edge_retrieval.photos.features import Features
 from edge_retrieval.photos.pack import PhotoPack
 from edge_retrieval.storage.memory import MB, Budget
 
-# The two tables are by the 64-bit words of code that a posting keeps.
+# These tables are by the 64-bit words of code that a posting keeps.
 # Distances run to about 384, and two strangers lie about 128 apart. Nothing beyond this is a hit.
 CUTOFF = {1: 60, 2: 68}
 # A hit is weighed against the distance at which this many items have turned up. More keeps fainter hits.
-RIVALS = {1: 30, 2: 6}
+RIVALS = {1: 56, 2: 6}
 # Room for neighbours for each feature.
-NEIGHBOURS = 48
+NEIGHBOURS = {1: 112, 2: 48}
 # A hit this much nearer than chance weighs 1: about what a true one does.
 WEIGHT_UNIT = 16.0
 # Postings that do not fit the budget beside this much working memory are read a piece at a time instead of mapped.
@@ -52,7 +52,8 @@ class InvertedFile:
         """Look each feature up in the lists of its `probes` nearest words. `crowd` times as many may be right."""
         pack, code_words = self._pack, self._pack.settings.code_words
         words = pack.vocabulary.words(features.codes, features.sure, probes)
-        distances, places = (np.empty((len(features), crowd * NEIGHBOURS), dtype) for dtype in (np.uint8, np.uint64))
+        room = crowd * NEIGHBOURS[code_words]
+        distances, places = (np.empty((len(features), room), dtype) for dtype in (np.uint8, np.uint64))
         states = np.full((len(features), 3), CUTOFF[code_words], np.int32)
         states[:, index_kernels.COUNT] = 0
         neighbours = pack.item_of, crowd * RIVALS[code_words], distances, places, states

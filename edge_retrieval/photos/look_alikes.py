@@ -19,12 +19,14 @@ SAME_OBJECT = 0.3
 SAME_EVIDENCE = 0.35
 # A rival this far behind in evidence has lost without a closer look.
 OUT_OF_THE_RACE = 0.9
+# Another reference fits a place far better when this many times as much of it agrees.
+FAR_BETTER = 1.5
 # Rivals are compared at up to this many pixels square.
 DUEL_SIDE = 160
 # Two references begin to differ in a patch below the first correlation, and differ fully at the second.
 DIFFERENT = (0.9, 0.6)
 # What a unit of colour error, and a doubling of the agreeing area, are worth in patches that side with one rival.
-COLOUR_WORTH, AREA_WORTH = 40.0, 3.0
+COLOUR_WORTH, AREA_WORTH = 70.0, 3.0
 # With a smaller lead than this, the picture does not tell two rivals apart.
 DECISIVE = 1.0
 
@@ -55,10 +57,10 @@ def settle(sightings: list[Sighting], scene: Scene) -> list[Claim]:
 
 
 def _is_overruled(sighting: Sighting, sightings: list[Sighting]) -> bool:
-    """A rough pose may escape an objection that a better pose of the same reference has brought to light."""
+    """A poor fit may escape an objection that a better fit of the same place has brought to light."""
     return any(
-        other.pose.reference == sighting.pose.reference
-        and other.alignment.support > sighting.alignment.support
+        other.agreeing_area
+        > sighting.agreeing_area * (1 if other.pose.reference == sighting.pose.reference else FAR_BETTER)
         and other.objection > sighting.objection + sighting.evidence - evidence.ACCEPT
         and not other.accepted
         and _same_object(other, sighting)
@@ -100,7 +102,7 @@ def lead(one: Sighting, other: Sighting, scene: Scene) -> float:
     weights = colours.sample_weights(window, common * np.maximum(for_one, for_other).clip(0, 1) ** 2)
     own_colours = window.sample(one.target.colour, None, 0, colours.COARSEN)
     other_colours = via_other.sample(other.target.colour, to_other, 0, colours.COARSEN)
-    errors = [colours.rms_error(each, query_colours, weights) for each in (own_colours, other_colours)]
+    errors = [colours.mean_error(each, query_colours, weights) for each in (own_colours, other_colours)]
     # One may explain far more of the picture, as a whole poster does beside a detail of it.
     doublings = math.log2((one.agreeing_area + 1) / (other.agreeing_area + 1))
     area = math.copysign(max(0.0, abs(doublings) - 0.5), doublings)

@@ -125,7 +125,7 @@ class Search:
             is_free = pose in favoured or pose.score > STRONG_SCORE or self._is_rival(pose)
             if (failures > 0 or is_free) and self._is_worth_checking(pose):
                 self._checked.append(pose)
-                sighting = verify(pose, other_inliers(pose), self._target(pose.reference), self._scene)
+                sighting = verify(pose, other_inliers(pose), self._target(pose.reference), self._scene, self._hits)
                 self.sightings += [sighting] if sighting else []
                 failures -= not (is_free or (sighting and sighting.accepted))
 

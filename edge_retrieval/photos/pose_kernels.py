@@ -359,3 +359,14 @@ def find_poses(
             poses[found, REFERENCE] = reference
             found, least = found + 1, max(least_further, 0.12 * poses[found, SCORE], least)
     return found
+
+
+@kernel
+def count_inliers(
+    hits: I64_1D, points: F32_2D, features: I32_1D, places: U64_1D, weights: F32_1D, untilt: F64_3D, pose: F64_1D
+) -> None:
+    """Set the figures of a pose from its homography and the numbered hits."""
+    pairs, spots = np.empty((len(hits), 9), np.float32), np.zeros(2 * SPOT_GRID * SPOT_GRID + 1, np.int32)
+    for i in range(len(hits)):
+        fill_pair(points[features[hits[i]]], places[hits[i]], weights[hits[i]], untilt, pairs[i])
+    gather_inliers(pairs, 0.0, spots, pose, np.empty(len(hits), np.float32))

@@ -1,5 +1,6 @@
 """Hypotheses: which references the hits point to, and where each would lie in the query."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from edge_retrieval.native import Array
 from edge_retrieval.photos import pose_kernels as kernels
 from edge_retrieval.photos.features import UNTILT
 from edge_retrieval.photos.index import Hits
+from edge_retrieval.photos.index_kernels import REFERENCE_SHIFT
 from edge_retrieval.photos.pack import PhotoPack
 
 # The least score of a reference's first pose, and of each further one. Lower gives more to check, and rarely an answer.
@@ -46,3 +48,15 @@ def find_poses(pack: PhotoPack, hits: Hits, shortlist: int, preferred: Sequence[
         Pose(int(reference), int(pack.item_of[int(reference)]), score, int(inliers), (x, y), spread, homographies[n])
         for n, (reference, score, inliers, x, y, spread) in enumerate(rows[:, : kernels.HOMOGRAPHY].tolist())
     ]
+
+
+def recounted(pose: Pose, homography: Array, hits: Hits) -> Pose:
+    """A pose grown from one corner may, once refined, fit hits all over. Its score stays what it was."""
+    row = np.zeros(kernels.POSE_SIZE)
+    row[kernels.HOMOGRAPHY :] = homography.ravel()
+    own = np.flatnonzero(hits.places >> REFERENCE_SHIFT == pose.reference)
+    kernels.count_inliers(own, hits.points, hits.features, hits.places, hits.weights, UNTILT, row)
+    _, _, inliers, x, y, spread = row[: kernels.HOMOGRAPHY].tolist()
+    if inliers <= pose.inliers:
+        return pose
+    return dataclasses.replace(pose, inliers=int(inliers), middle=(x, y), spread=spread, homography=homography)

@@ -11,8 +11,9 @@ from edge_retrieval.native import Array
 from edge_retrieval.photos import evidence
 from edge_retrieval.photos.alignment import Alignment, align
 from edge_retrieval.photos.colours import colour_error
+from edge_retrieval.photos.index import Hits
 from edge_retrieval.photos.pack import PhotoPack
-from edge_retrieval.photos.poses import Pose
+from edge_retrieval.photos.poses import Pose, recounted
 from edge_retrieval.photos.rasters import Mipmap, grey_of
 from edge_retrieval.photos.scene import Scene
 from edge_retrieval.photos.settings import Settings
@@ -81,8 +82,8 @@ class Sighting:
         return (self.alignment.agreement * (gaps < self.alignment.window.cell_in_query)).max(axis=1, initial=0)
 
 
-def verify(pose: Pose, other_inliers: float, target: Target, scene: Scene) -> Sighting | None:
-    """None if the pose is degenerate."""
+def verify(pose: Pose, other_inliers: float, target: Target, scene: Scene, hits: Hits | None = None) -> Sighting | None:
+    """None if the pose is degenerate. With `hits`, its inliers are counted again after it has been refined."""
     best = align(target.grey, target.extent, scene.grey, scene.frame, pose.homography)
     if best is None:
         return None
@@ -101,7 +102,10 @@ def verify(pose: Pose, other_inliers: float, target: Target, scene: Scene) -> Si
             break
     if not _is_a_view(best.homography, target.extent):
         return None
-    colours = colour_error(best, target.colour, scene.colour) if best.support > HOPELESS_SUPPORT else 0.0
+    colours = 0.0
+    if best.support > HOPELESS_SUPPORT:
+        colours = colour_error(best, target.colour, scene.colour)
+        pose = recounted(pose, best.homography, hits) if hits else pose
     objection = evidence.objection(best, colours)
     merit = evidence.merit(pose, other_inliers, best, target.settings)
     return Sighting(pose, target, best, colours, objection, merit - objection)

@@ -139,5 +139,5 @@ def test_a_warm_lamp_is_no_change_of_colour_but_swapped_inks_are():
     own = cv2.resize(cover(0), (30, 40), interpolation=cv2.INTER_AREA).reshape(-1, 3)
     weights = np.ones(len(own), np.float32)
     lit, swapped = (own * (0.6, 0.5, 0.33)).astype(np.uint8), np.ascontiguousarray(own[:, [1, 2, 0]])
-    assert alignment_kernels.colour_distance(own, lit, weights) < 0.04
-    assert alignment_kernels.colour_distance(own, swapped, weights) > 0.25
+    assert alignment_kernels.colour_distance(own, lit, weights) < 0.02
+    assert alignment_kernels.colour_distance(own, swapped, weights) > 0.15

@@ -117,7 +117,7 @@ class Sweeper:
         while most > LEAST_HITS and not self._budget.fits(most * BYTES_PER_HIT):
             most //= 2
         self._budget.require(most * BYTES_PER_HIT, f"{self._pack.reader.path}: listing every appearance")
-        best = slice(most // (crowd * NEIGHBOURS))
+        best = slice(most // (crowd * NEIGHBOURS[self._pack.settings.code_words]))
         return self._index.search(
             Features(features.points[best], features.codes[best], features.sure[best]), probes, crowd
         )
