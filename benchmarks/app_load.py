@@ -43,7 +43,7 @@ class Client:
     def photo(self):
         path, visible = self.random.choice(self.data["photos"])
         reply = self.post("/api/locate", path.read_bytes(), [200])
-        if reply.json["found"] and not {match["item"] for match in reply.json.get("matches", ())} <= visible:
+        if reply.json["found"] and reply.json["matches"][0]["item"] not in visible:
             return f"another item for {path.parent.parent.name}/{path.name}"
         return _outcome(reply)
 

@@ -46,9 +46,10 @@ class PictureHandler(Handler):
         def timed(picture: Picture) -> dict[str, Any]:
             started = time.perf_counter()
             with self.services.engines.unchanged():
-                fields = ask(picture) | {"width": picture.width, "height": picture.height}
+                fields = ask(picture)
                 self._add_titles([*fields.get("matches", ()), *fields.get("similar", ())])
-            return fields | {"seconds": round(time.perf_counter() - started, 5)}
+            seconds = round(time.perf_counter() - started, 5)
+            return fields | {"width": picture.width, "height": picture.height, "seconds": seconds}
 
         self.send_json(await self.with_picture(timed))
 
