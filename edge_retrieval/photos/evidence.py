@@ -30,6 +30,8 @@ FREE_COLOUR_ERROR, COLOUR_WEIGHT = 0.05, 35.0
 # So a flat object that is more than about half hidden is given up, for the sake of not naming its sibling.
 BEST_PATCHES, PRINT_FIT = 12, (0.87, 0.94)
 UNLIKE, FREE_UNLIKE_SHARE, UNLIKE_WEIGHT = 0.25, 0.48, 22.0
+# Against a thumbnail of the first side even print fits this much worse, and a poor fit may still be print.
+THUMBNAIL_SIDES, COARSE_LOSS, COARSE_DOUBT = (96, 224), 0.1, 0.25
 # Confidence is logistic in the evidence; benchmarks/photos_calibration.py fits and tests these two.
 LOG_ODDS_AT_ZERO, LOG_ODDS_SLOPE = 1.5, 3.5
 
@@ -52,13 +54,14 @@ def merit(pose: Pose, other_inliers: float, alignment: Alignment, settings: Sett
     )
 
 
-def objection(alignment: Alignment, colour_error: float) -> float:
+def objection(alignment: Alignment, colour_error: float, settings: Settings) -> float:
     """What is taken from the evidence because the query looks like a twin or a sibling of the reference."""
     if len(alignment.peaks) < BEST_PATCHES:
         return 0.0
     unlike_share = np.count_nonzero(alignment.likeness < UNLIKE) / len(alignment.likeness)
     best_fit = float(np.sort(alignment.peaks)[-BEST_PATCHES:].sum()) / BEST_PATCHES
-    is_print = min(max((best_fit - PRINT_FIT[0]) / (PRINT_FIT[1] - PRINT_FIT[0]), 0), 1)
+    coarseness = np.interp(settings.thumbnail_side, THUMBNAIL_SIDES, (1, 0))
+    is_print = np.interp(best_fit + COARSE_LOSS * coarseness, PRINT_FIT, (COARSE_DOUBT * coarseness, 1))
     sibling = UNLIKE_WEIGHT * is_print * max(0, unlike_share - FREE_UNLIKE_SHARE)
     return float(sibling + COLOUR_WEIGHT * max(0, colour_error - FREE_COLOUR_ERROR))
 

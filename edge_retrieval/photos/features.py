@@ -14,8 +14,8 @@ from edge_retrieval.photos.pyramid import Pyramid
 
 BITS = 128
 PROJECTION_SHAPE = (HISTOGRAM_SIZE + 1, BITS)
-# A bit is sure when its value lies this many typical values from its threshold: about half of them.
-SURE = 0.65
+# A bit is sure when it lies further from its threshold than 0.81 times the mean of all: about half of them are.
+SURE_SHARE = np.full((BITS, 1), 0.8125 / BITS, np.float32)
 # A blob gets a second feature when its second direction is at least this strong beside its first.
 SECOND_DIRECTION = 0.75
 # Histograms are made this many at a time, which keeps them in the cache.
@@ -77,7 +77,7 @@ def extract(grey: Raster, look: Look, projection: Array, both_directions: bool =
         values = pyramid.histograms(points[at : at + BATCH]) @ projection[:-1] - projection[-1]
         sizes = np.abs(values)
         codes[at : at + BATCH] = _words(values > 0)
-        sure[at : at + BATCH] = _words(sizes > sizes.mean(axis=1, keepdims=True) * (SURE / 0.8))
+        sure[at : at + BATCH] = _words(sizes > sizes @ SURE_SHARE)
     placed = np.empty((len(points), 5), np.float32)
     placed[:, :2], placed[:, 2] = grey.to_picture(xy), points[:, 2] * grey.scale[0]
     placed[:, 3], placed[:, 4] = points[:, 3], look.tilt

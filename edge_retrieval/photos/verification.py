@@ -23,6 +23,8 @@ from edge_retrieval.photos.units import project
 MOST_ROUNDS = 5
 # Refining stops when a round moves the pose by less than this many working pixels, or adds less than this support.
 SETTLED_PIXELS, LEAST_GAIN = 0.5, 1.1
+# A pose that is this alike already may move twice as far: its refinement rests on patches all over.
+CLEAR_LIKENESS = 0.5
 # With fewer agreeing patches and less mean likeness than this, a pose is not worth another round.
 HOPELESS_SUPPORT, HOPELESS_LIKENESS = 3.0, 0.2
 # Where features agree and patches do not, the picture may be blurred: they are compared again at this side.
@@ -78,7 +80,8 @@ class Sighting:
 
     def agreement_at(self, points: Array) -> Array:
         """For points of the query: the best agreement of a patch that covers each."""
-        gaps = np.abs(points[:, None] - self.alignment.seen).max(axis=2)
+        (x, y), (own_x, own_y) = points.T[..., None], self.alignment.seen.T
+        gaps = np.maximum(np.abs(x - own_x), np.abs(y - own_y))
         return (self.alignment.agreement * (gaps < self.alignment.window.cell_in_query)).max(axis=1, initial=0)
 
 
@@ -91,7 +94,8 @@ def verify(pose: Pose, other_inliers: float, target: Target, scene: Scene, hits:
         coarse = align(target.grey, target.extent, scene.grey, scene.frame, best.homography, BLURRED_SIDE)
         best = coarse if coarse and coarse.support > best.support else best
     for _ in range(MOST_ROUNDS - 1):
-        if best.moved < SETTLED_PIXELS or (best.support < HOPELESS_SUPPORT and best.mean_likeness < HOPELESS_LIKENESS):
+        is_settled = best.moved < SETTLED_PIXELS * (2 if best.mean_likeness > CLEAR_LIKENESS else 1)
+        if is_settled or (best.support < HOPELESS_SUPPORT and best.mean_likeness < HOPELESS_LIKENESS):
             break
         again = align(target.grey, target.extent, scene.grey, scene.frame, best.homography)
         if again is None:
@@ -106,7 +110,7 @@ def verify(pose: Pose, other_inliers: float, target: Target, scene: Scene, hits:
     if best.support > HOPELESS_SUPPORT:
         colours = colour_error(best, target.colour, scene.colour)
         pose = recounted(pose, best.homography, hits) if hits else pose
-    objection = evidence.objection(best, colours)
+    objection = evidence.objection(best, colours, target.settings)
     merit = evidence.merit(pose, other_inliers, best, target.settings)
     return Sighting(pose, target, best, colours, objection, merit - objection)
 
