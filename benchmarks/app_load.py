@@ -12,6 +12,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import cv2
 
@@ -20,16 +21,18 @@ from tests.server.serving import serving
 
 SETS = ("books", "dvds", "paintings", "landmarks", "buildings")
 MEMORY_LIMIT_MB = 160
+Data = dict[str, list[Any]]
+Outcome = int | str  # an HTTP status, or what was found
 
 
 class Client:
     """Each kind of request returns what came of it, and raises if that is neither an answer nor a clean refusal."""
 
-    def __init__(self, server, data, seed):
+    def __init__(self, server: Any, data: Data, seed: int) -> None:
         self.server, self.data, self.random, self.name = server, data, random.Random(seed), f"camera{seed}"
         self.frame = self.random.randrange(len(data["frames"]))
 
-    def post(self, path, body, expected, **options):
+    def post(self, path: str, body: bytes | str, expected: list[int], **options: Any) -> Any:
         reply = self.server.post(path, body, **options)
         if reply.status not in (*expected, 413, 503):
             raise AssertionError(f"{reply.status}: {reply.body[:200]}")
@@ -37,27 +40,27 @@ class Client:
             raise AssertionError("a refusal without its reason")
         return reply
 
-    def file(self, kind):
+    def file(self, kind: str) -> bytes:
         return self.random.choice(self.data[kind]).read_bytes()
 
-    def photo(self):
+    def photo(self) -> Outcome:
         path, visible = self.random.choice(self.data["photos"])
         reply = self.post("/api/locate", path.read_bytes(), [200])
         if reply.json["found"] and reply.json["matches"][0]["item"] not in visible:
             return f"another item for {path.parent.parent.name}/{path.name}"
         return _outcome(reply)
 
-    def sky(self):
+    def sky(self) -> Outcome:
         return _outcome(self.post("/api/locate", self.file("skies"), [200]))
 
-    def odd_format(self):
+    def odd_format(self) -> Outcome:
         return _outcome(self.post("/api/locate", self.file("formats"), [200]))
 
-    def camera_frame(self):
+    def camera_frame(self) -> Outcome:
         self.frame = (self.frame + 1) % len(self.data["frames"])
         return _outcome(self.post(f"/api/locate?stream={self.name}", self.data["frames"][self.frame], [200]))
 
-    def nova_upload(self):
+    def nova_upload(self) -> Outcome:
         form = {"Content-Type": "application/x-www-form-urlencoded"}
         session = self.post("/api/login", 'request-json={"apikey":"x"}', [200], headers=form).json["session"]
         part = '--cut\r\nContent-Disposition: form-data; name="{}"{}\r\n\r\n'.format
@@ -67,36 +70,36 @@ class Client:
             "/api/upload", body, [200], headers={"Content-Type": "multipart/form-data; boundary=cut"}
         ).status
 
-    def page(self):
+    def page(self) -> Outcome:
         reply = self.server.get(self.random.choice(["/", "/js/main.js", "/api/pack", "/api/items/book", "/api/health"]))
         assert reply.status == 200, reply.body
         return reply.status
 
-    def garbage(self):
+    def garbage(self) -> Outcome:
         return self.post(
             "/api/locate", self.random.randbytes(self.random.choice([0, 9, 1 << 12, 1 << 22])), [400]
         ).status
 
-    def truncated(self):
+    def truncated(self) -> Outcome:
         whole = self.random.choice(self.data["photos"])[0].read_bytes()
         return self.post("/api/locate", whole[: self.random.randrange(len(whole) // 2)], [400]).status
 
-    def other_site(self):
+    def other_site(self) -> Outcome:
         return self.post("/api/locate", self.file("skies"), [403], headers={"Origin": "http://localhost:1"}).status
 
-    def too_large(self):
+    def too_large(self) -> Outcome:
         return self.raw(b"POST /api/locate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 900000000\r\n\r\nabc", 413)
 
-    def not_http(self):
+    def not_http(self) -> Outcome:
         return self.raw(self.random.randbytes(60).replace(b"\n", b"") + b"\r\n\r\n", 400)
 
-    def hangs_up(self):
+    def hangs_up(self) -> Outcome:
         with socket.create_connection(("127.0.0.1", self.server.port)) as connection:
             connection.sendall(b"POST /api/locate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 900000\r\n\r\n")
             connection.sendall(b"\xff\xd8\xff" + bytes(400_000))
         return "left"
 
-    def raw(self, request, expected):
+    def raw(self, request: bytes, expected: int) -> Outcome:
         with socket.create_connection(("127.0.0.1", self.server.port), 60) as connection:
             connection.sendall(request)
             with contextlib.closing(http.client.HTTPResponse(connection)) as reply:
@@ -121,11 +124,11 @@ MIX = {
 }
 
 
-def _outcome(reply):
+def _outcome(reply: Any) -> Outcome:
     return reply.status if reply.status != 200 else "found" if reply.json["found"] else "no match"
 
 
-def run_client(server, data, seed, count):
+def run_client(server: Any, data: Data, seed: int, count: int) -> list[tuple[str, Outcome, float]]:
     client, results = Client(server, data, seed), []
     for kind in client.random.choices(list(MIX), list(MIX.values()), k=count):
         started = time.perf_counter()
@@ -137,11 +140,11 @@ def run_client(server, data, seed, count):
     return results
 
 
-def _visible_items(entry):
+def _visible_items(entry: dict[str, Any]) -> set[str]:
     return {entry["item"], *(name.partition(".")[2] for name in entry.get("partly_visible", ()))}
 
 
-def gather(shared):
+def gather(shared: Path) -> Data:
     photos, frames = shared / "photos", []
     capture = cv2.VideoCapture(str(photos / "video" / "book.avi"))
     while (frame := capture.read()[1]) is not None:
@@ -155,7 +158,7 @@ def gather(shared):
     }
 
 
-def build_pack(photos, folder, pack):
+def build_pack(photos: Path, folder: Path, pack: Path) -> None:
     folder.mkdir()
     for path in [
         photos / "video" / "book.jpg",
@@ -167,7 +170,7 @@ def build_pack(photos, folder, pack):
     build(folder, pack)
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, required=True)
     parser.add_argument("--pack", type=Path, help="keep the pack in this file, and reuse it")

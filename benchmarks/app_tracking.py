@@ -8,7 +8,9 @@ import shutil
 import statistics
 import tempfile
 import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,35 +19,36 @@ from edge_retrieval.guide.building import build
 from edge_retrieval.guide.finder import GuideFinder
 from edge_retrieval.images import open_picture
 from edge_retrieval.live.tracking import Tracker
+from edge_retrieval.native import Array
 
 # An outline counts when it shares this much of its area with the true one.
 LEAST_OVERLAP = 0.85
 FRAMES_PER_SECOND = 15
 
 
-def read_frames(video):
+def read_frames(video: Path) -> Iterator[Array]:
     capture = cv2.VideoCapture(str(video))
     while (frame := capture.read()[1]) is not None:
         yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
 
 
-def true_outlines(cover, frames):
+def true_outlines(cover: Array, frames: list[Array]) -> Iterator[Array]:
     sift, (height, width) = cv2.SIFT.create(), cover.shape
     points, codes = sift.detectAndCompute(cover, None)
-    corners = np.float32([[[0, 0], [width, 0], [width, height], [0, height]]]) - 0.5
+    corners = np.array([[[0, 0], [width, 0], [width, height], [0, height]]], np.float32) - 0.5
     for frame in frames:
         seen, seen_codes = sift.detectAndCompute(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), None)
         good = [a for a, b in cv2.BFMatcher().knnMatch(codes, seen_codes, k=2) if a.distance < 0.8 * b.distance]
-        pairs = np.float32([(points[match.queryIdx].pt, seen[match.trainIdx].pt) for match in good])
+        pairs = np.array([(points[match.queryIdx].pt, seen[match.trainIdx].pt) for match in good], np.float32)
         yield cv2.perspectiveTransform(corners, cv2.findHomography(pairs[:, 0], pairs[:, 1], cv2.USAC_MAGSAC, 2)[0])[0]
 
 
-def overlap(outline, truth):
-    shared, _ = cv2.intersectConvexConvex(np.float32(outline), truth)
-    return shared / (cv2.contourArea(np.float32(outline)) + cv2.contourArea(truth) - shared)
+def overlap(outline: Array, truth: Array) -> float:
+    shared, _ = cv2.intersectConvexConvex(outline, truth)
+    return shared / (cv2.contourArea(outline) + cv2.contourArea(truth) - shared)
 
 
-def timed(answer, frames):
+def timed(answer: Callable[..., Any], frames: Iterable[tuple[int, Array]]) -> tuple[list[Any], list[float]]:
     answers, seconds = [], []
     for number, frame in frames:
         started = time.perf_counter()
@@ -54,9 +57,12 @@ def timed(answer, frames):
     return answers, seconds
 
 
-def report(name, answers, seconds, truths):
+def report(name: str, answers: list[Any], seconds: list[float], truths: Array) -> None:
     books = [next((m for m in answer.matches if m.item == "book"), None) if answer else None for answer in answers]
-    overlaps = [overlap(book.outline, truth) if book else 0 for book, truth in zip(books, truths, strict=True)]
+    overlaps = [
+        overlap(np.array(book.outline, np.float32), truth) if book else 0
+        for book, truth in zip(books, truths, strict=True)
+    ]
     wrong = sum(match.item != "book" for answer in answers if answer for match in answer.matches)
     outlined = sum(each >= LEAST_OVERLAP for each in overlaps)
     print(
@@ -66,7 +72,7 @@ def report(name, answers, seconds, truths):
     )
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, required=True)
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the pack and the true outlines")
@@ -84,7 +90,7 @@ def main():
             folder.mkdir(exist_ok=True)
             build(references, pack)
         if not truth_file.exists():
-            cover = cv2.imread(str(photos / "video" / "book.jpg"), cv2.IMREAD_GRAYSCALE)
+            cover = open_picture(photos / "video" / "book.jpg").grey().pixels
             np.save(truth_file, list(true_outlines(cover, frames)))
         finder, truths = GuideFinder(pack), np.load(truth_file)
 
