@@ -61,9 +61,9 @@ class Describer:
         parts = [extract(small if look.tilt else grey, look, self.projection) for look in settings.looks]
         features, pattern = Features.joined(parts), None
         if marks := reference_marks(picture, grey.pixels):
-            # Quads come out of the reference's own bytes: up to half, in place of its last features.
+            # Quads come out of the reference's own bytes: up to three quarters, in place of its last features.
             posting_bytes = 8 * (settings.code_words + 1)
-            pattern = Pattern.within(marks, settings.features * posting_bytes // 2)
+            pattern = Pattern.within(marks, settings.features * posting_bytes * 3 // 4)
             kept = settings.features - math.ceil(pattern.size / posting_bytes if pattern else 0)
             features = Features(features.points[:kept], features.codes[:kept], features.sure[:kept])
         return Description(

@@ -77,6 +77,8 @@ class Finder:
         scene = Scene(picture)
         if min(picture.width, picture.height) < SMALLEST_SIDE:
             return Unrecognised(f"the picture is only {picture.width}x{picture.height} pixels")
+        if (by_arrangement := self.fallbacks.first(scene)) is not None:
+            return by_arrangement
         preferred = [number for item in prefer for number in self._views_of(item)]
         search = Search(self.pack, self.index, self._target, scene, preferred)
         for effort in passes_for(self.pack, thorough)[: 1 if quick else None]:

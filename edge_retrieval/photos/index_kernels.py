@@ -27,6 +27,8 @@ XY_STEPS, SCALE_STEPS = 4, 12  # to a unit, and to an octave
 SMALLEST_SCALE = 0.5
 # The state of a feature's search: its neighbours so far, the distance that a new one must beat, and that of chance.
 COUNT, LIMIT, CHANCE = range(3)
+# However many items share it, a hit nearer than this keeps a share of its weight: a dozen flavours may share a box.
+FAMILY_DISTANCE, FAMILY_WEIGHT = 32, 0.15
 
 
 @helper
@@ -159,8 +161,9 @@ def weigh(
         for k in range(states[n, COUNT]):
             if reference_of(places[n, k]) >= len(item_of):
                 return -1
-            if distances[n, k] < chance:
+            weight = max(chance - distances[n, k], FAMILY_WEIGHT * (FAMILY_DISTANCE - distances[n, k])) / unit
+            if weight > 0:
                 hit_features[count], hit_places[count] = n, places[n, k]
-                hit_weights[count] = (chance - distances[n, k]) / unit
+                hit_weights[count] = weight
                 count += 1
     return count

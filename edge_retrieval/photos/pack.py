@@ -21,6 +21,8 @@ KIND = "photo"
 # The engine's key in the meta. Its arrays are named "photos.*"; all others are attachments.
 OWN = "photos"
 MAX_REFERENCES = 1 << 24
+# Fingerprints of 128 bits differ in about 64 by chance. More finds further relatives, at a millisecond each.
+RELATIVE_BITS = 26
 
 
 @dataclass(frozen=True, order=True)
@@ -91,6 +93,18 @@ class PhotoPack:
             for find in (bisect.bisect_left, bisect.bisect_right)
         )
         return range(first, end)
+
+    def relatives(self, number: int) -> list[int]:
+        """The references of other items that look nearly the same as a whole, nearest first."""
+        low, high = self._fingerprint_words
+        bits = np.bitwise_count(low ^ low[number]) + np.bitwise_count(high ^ high[number])
+        near = np.flatnonzero(bits <= RELATIVE_BITS)
+        near = near[self.item_of[near] != self.item_of[number]]
+        return list(near[np.argsort(bits[near], kind="stable")].tolist())
+
+    @functools.cached_property
+    def _fingerprint_words(self) -> Array:
+        return np.ascontiguousarray(self.fingerprints.read().T)
 
     def thumbnail_jpeg(self, number: int) -> bytes:
         return self._blob("thumbnails", number)

@@ -1,5 +1,6 @@
 """One query's search: passes of rising effort, until what the picture shows is settled."""
 
+import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from edge_retrieval.photos.evidence import ACCEPT
 from edge_retrieval.photos.features import MILD_TILTS, STEEP_TILTS, Features, Look, extract
 from edge_retrieval.photos.index import Hits, InvertedFile
 from edge_retrieval.photos.look_alikes import Claim, settle
@@ -70,6 +72,9 @@ class Search:
         self.sightings: list[Sighting] = []
         self.claims: list[Claim] = []
         self.poses: list[Pose] = []
+        self.richest = Features(
+            np.empty((0, 5), np.float32), *np.empty((2, 0, 2), np.uint64)
+        )  # of the pass that took the most
 
     @property
     def features(self) -> int:
@@ -79,20 +84,19 @@ class Search:
         grey = self._scene.close if effort.close else self._scene.glance
         grey = self._scene.affordable(grey, effort.looks)
         parts = [extract(grey, look, self._pack.projection, both_directions=effort.close) for look in effort.looks]
-        hits = self._index.search(Features.joined(parts), effort.probes)
+        features = Features.joined(parts)
+        self.richest = max(self.richest, features, key=len)
+        hits = self._index.search(features, effort.probes)
         self._hits = self._hits + hits if self._hits else hits
         self.poses = find_poses(self._pack, self._hits, effort.shortlist, self._preferred)
         self._check(self.poses, effort.failures)
         self.claims = settle(self.sightings, self._scene)
 
-    def consider(self, references: Sequence[int]) -> None:
-        """Check these references too, however few votes they have."""
-        if self._hits and references:
-            self._preferred = references
-            poses = [pose for pose in find_poses(self._pack, self._hits, 1, references) if pose.reference in references]
-            self.poses += poses
-            self._check(poses, failures=0)
-            self.claims = settle(self.sightings, self._scene)
+    def consider(self, poses: Sequence[Pose]) -> None:
+        """Check poses that were found in another way than by the index."""
+        checked = (verify(pose, 0.0, self._target(pose.reference), self._scene) for pose in poses)
+        self.sightings += filter(None, checked)
+        self.claims = settle(self.sightings, self._scene)
 
     def is_settled(self, effort: Pass) -> bool:
         """Whether a harder pass is unlikely to change the answer."""
@@ -124,10 +128,27 @@ class Search:
                 break
             is_free = pose in favoured or pose.score > STRONG_SCORE or self._is_rival(pose)
             if (failures > 0 or is_free) and self._is_worth_checking(pose):
-                self._checked.append(pose)
-                sighting = verify(pose, other_inliers(pose), self._target(pose.reference), self._scene, self._hits)
-                self.sightings += [sighting] if sighting else []
-                failures -= not (is_free or (sighting and sighting.accepted))
+                accepted = self._verify(pose, other_inliers(pose))
+                failures -= not (is_free or accepted)
+        self._check_relatives()
+
+    def _check_relatives(self) -> None:
+        """Look-alikes share their features, so the index may propose any one of them. Try the rest in its place."""
+        for sighting in [each for each in self.sightings if each.evidence + each.objection > ACCEPT]:
+            pose = sighting.pose
+            for relative in self._pack.relatives(pose.reference):
+                tried = (each for each in self._checked if each.reference == relative)
+                if len(self._checked) >= MOST_CHECKS or any(sighting.contains(each.middle) for each in tried):
+                    continue
+                stretch = np.diag([*(sighting.target.extent / self._pack.extents[relative]), 1])
+                item, homography = int(self._pack.item_of[relative]), sighting.alignment.homography @ stretch
+                self._verify(dataclasses.replace(pose, reference=relative, item=item, homography=homography), 0)
+
+    def _verify(self, pose: Pose, other_inliers: float) -> bool:
+        self._checked.append(pose)
+        sighting = verify(pose, other_inliers, self._target(pose.reference), self._scene, self._hits)
+        self.sightings += [sighting] if sighting else []
+        return bool(sighting and sighting.accepted)
 
     def _is_rival(self, pose: Pose) -> bool:
         return any(

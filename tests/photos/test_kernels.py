@@ -91,6 +91,7 @@ def test_hits_are_the_postings_nearer_than_the_fifth_item(code_words):
     for n in range(9):
         gaps = distances(codes[n, :code_words], sure[n, :code_words], postings[:, :-1]) * (2 // code_words)
         chance = sorted(gaps[item_of[references] == item].min() for item in range(20))[4]
+        assert chance > index_kernels.FAMILY_DISTANCE
         expected |= {(n, postings[row, -1], (chance - gaps[row]) / 8) for row in np.flatnonzero(gaps < chance)}
     assert set(zip(features[:count], places[:count], weights[:count], strict=True)) == expected
 

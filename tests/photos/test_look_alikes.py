@@ -40,6 +40,11 @@ def test_the_right_twin_is_named(finder_of, pair, size_mb):
         assert [items(finder.find(photograph(picture, seed)[0])) for picture in pair] == [["a"], ["b"]]
 
 
+def test_one_of_a_large_family_is_named(finder_of):
+    finder = finder_of({f"{letter}.png": numbered(letter) for letter in "AEHJKLMOSTVWXYZ147"})
+    assert [items(finder.find(photograph(numbered(letter), 1)[0])) for letter in "ALZ7"] == [*map(list, "ALZ7")]
+
+
 def test_twins_side_by_side_are_each_named(finder_of):
     a, b = cover(0), recoloured(cover(0))
     matches = finder_of({"a.png": a, "b.png": b}).find(shelf([a, b, a])[0]).matches
