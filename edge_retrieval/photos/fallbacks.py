@@ -25,6 +25,7 @@ class Fallbacks:
         self.guesser: Guesser | None = None
         # Why a pack's learned codes cannot be used, if they cannot.
         self.notice: str | None = None
+        self._patterns_first = len(pack.reader.arrays.get(TABLE, ())) > len(pack) / 2
         if TABLE in pack.reader.arrays:
             from edge_retrieval.photos.patterns import recognition
 
@@ -34,11 +35,15 @@ class Fallbacks:
 
             self.guesser, self.notice = guessing.Guesser.open(pack, budget, model)
 
+    def first(self, scene: Scene) -> Answer | None:
+        """In a pack that is mostly patterns, descriptors would spend their longest search and seldom succeed."""
+        return self.patterns.find(scene) if self.patterns and self._patterns_first else None
+
     def improve(
         self, miss: Unrecognised, search: Search, scene: Scene, answer: Callable[[Search, Scene], Answer]
     ) -> Answer:
         """`answer` says what a search amounts to, once it has checked more candidates."""
-        if self.patterns and (by_arrangement := self.patterns.find(scene)) is not None:
+        if self.patterns and not self._patterns_first and (by_arrangement := self.patterns.find(scene)) is not None:
             return by_arrangement
         if self.guesser is None or not (likeness := self.guesser.likeness(search, scene)):
             return miss

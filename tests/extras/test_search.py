@@ -114,3 +114,10 @@ def test_something_small_in_a_cluttered_photo_is_found(tmp_path):
     view = np.array([[0.35, 0.05, 300], [-0.05, 0.35, 200], [0, 0, 1]])
     searcher = Searcher(finder_of(tmp_path, {"room.jpg": simulation.paste(cover(0), view, cover(5, (640, 480)))}))
     assert names(searcher.search(cover(0))) == ["room.jpg"]
+
+
+def test_a_pack_with_the_short_codes_of_a_large_one_is_searched_too(tmp_path):
+    pictures = {f"{n}.jpg": photograph(cover(0), seed=n, fill=0.6)[0] for n in range(3)} | OTHERS
+    finder = Finder(build(save(tmp_path / "pictures", pictures), tmp_path / "small.pack", size_mb=0.21).pack)
+    assert finder.pack.settings.code_words == 1
+    assert names(Searcher(finder).search(cover(0))) == ["0.jpg", "1.jpg", "2.jpg"]

@@ -14,10 +14,10 @@ from edge_retrieval.photos.answers import Ambiguity, Match, Point, Recognition, 
 from edge_retrieval.photos.matches import as_outline, as_rows
 from edge_retrieval.photos.units import project
 
-# The picture is decoded large enough to give the region this many pixels, which is all that the engine looks at.
-REGION_PIXELS = 480_000
-# What decoding in colour may take for each pixel that it delivers, since a decoder reduces only by halves.
-BYTES_PER_PIXEL, LEAST_DECODED_PIXELS = 12, 300_000
+# A region of more pixels than this can be halved, and still has about as many as the engine looks at.
+REGION_PIXELS = 1_400_000
+# What decoding in colour takes for each pixel. However tight the budget, this many are asked for.
+BYTES_PER_PIXEL, LEAST_DECODED_PIXELS = 12, 500_000
 
 
 class Region(NamedTuple):
@@ -62,9 +62,14 @@ class Crop:
         if box is None:
             return cls(Region(0, 0, whole.width, whole.height), whole, np.eye(3))
         region = Region(*box).within(whole)
-        affordable = max(whole.budget.room() / BYTES_PER_PIXEL, LEAST_DECODED_PIXELS) / (whole.width * whole.height)
-        zoom = math.sqrt(min(1, REGION_PIXELS / (region.width * region.height), affordable))
-        raster = whole.fitted(math.ceil(zoom * max(whole.width, whole.height)), colour=True)
+        affordable, shrink = max(whole.budget.room() / BYTES_PER_PIXEL, LEAST_DECODED_PIXELS), 1
+        # By halves, which is how decoders reduce without first holding a larger picture.
+        while (
+            region.width * region.height > REGION_PIXELS * shrink**2
+            or whole.width * whole.height > affordable * shrink**2
+        ):
+            shrink *= 2
+        raster = whole.fitted(max(1, max(whole.width, whole.height) // shrink), colour=True)
         whole.forget_pixels()
         corners = np.cumsum(np.reshape(region, (2, 2)), axis=0) - 0.5
         (left, top), (right, bottom) = np.rint(raster.from_picture(corners) + 0.5).astype(int).tolist()

@@ -61,6 +61,9 @@ class Searcher:
         crop = Crop.of(open_picture(source, self._budget), region)
         if min(crop.picture.width, crop.picture.height) < SMALLEST_SIDE:
             return NoMatch(f"{crop.region.width:g}x{crop.region.height:g} pixels are too few to search for")
+        if expand:
+            # Expansion will read every list. Testing them in one go is several times faster than one by one.
+            self._pack.postings.verify(0, len(self._pack.postings))
         scene = Scene(crop.picture)
         subject = Subject(UNIT_SQUARE * np.float32(scene.frame))
         links = [

@@ -34,8 +34,6 @@ class Effort:
 
 # The user's own query deserves more than each of the many results that search in their turn.
 FIRST, LENT = Effort(10, (1, 4, 16, 64), 100, 16, True), Effort(4, (2,), 24, 4, False)
-# A larger crowd is tried while there are this many results to each step beyond 1: more may have been crowded out.
-CROWDED = 3
 # Room for the hits of all features together, if the budget allows, and what each takes while it is worked on.
 MOST_HITS, LEAST_HITS, BYTES_PER_HIT = 500_000, 100_000, 56
 # A weaker pose is not worth checking.
@@ -91,6 +89,7 @@ class Link:
 class Sweeper:
     def __init__(self, pack: PhotoPack, index: InvertedFile, budget: Budget) -> None:
         self._pack, self._index, self._budget = pack, index, budget
+        self._neighbours = NEIGHBOURS[pack.settings.code_words]
         self._target = functools.lru_cache(CACHED_TARGETS)(functools.partial(Target.load, pack))
 
     def sweep(
@@ -98,16 +97,18 @@ class Sweeper:
     ) -> list[Link]:
         """The references, but for those already known, that show the scene's subject."""
         links: list[Link] = []
-        tried, stop_list = set(known), None
+        tried, tried_whole, stop_list = set(known), set(known), None
         probes = effort.probes if self._pack.settings.depth > 2 else effort.probes // 2
         for crowd in effort.crowds:
-            hits = self._hits(features, probes, crowd)
+            hits, before = self._hits(features, probes, crowd), len(links)
             stop_list = StopList(hits, len(self._pack), scene.frame) if stop_list is None else stop_list
             links += self._verified(stop_list.applied_to(hits), stop_list.allows, scene, subject, effort, tried)
             if stop_list and effort.with_overlays:
-                tried = {*known, *(link.reference for link in links)}
-                links += self._verified(hits, fills_the_query, scene, subject, effort, tried)
-            if len(links) < CROWDED * (crowd - 1):
+                tried_whole.update(link.reference for link in links)
+                links += self._verified(hits, fills_the_query, scene, subject, effort, tried_whole)
+                tried.update(link.reference for link in links)
+            # As long as more room brings many more results, others may still be crowded out.
+            if len(links) - before < crowd - 1 and len(links) < crowd * self._neighbours / 3:
                 break
         return links
 
@@ -117,7 +118,7 @@ class Sweeper:
         while most > LEAST_HITS and not self._budget.fits(most * BYTES_PER_HIT):
             most //= 2
         self._budget.require(most * BYTES_PER_HIT, f"{self._pack.reader.path}: listing every appearance")
-        best = slice(most // (crowd * NEIGHBOURS[self._pack.settings.code_words]))
+        best = slice(most // (crowd * self._neighbours))
         return self._index.search(
             Features(features.points[best], features.codes[best], features.sure[best]), probes, crowd
         )

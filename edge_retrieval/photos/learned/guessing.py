@@ -13,15 +13,15 @@ from edge_retrieval.photos.pack import PhotoPack
 from edge_retrieval.photos.passes import Search
 from edge_retrieval.photos.poses import Pose
 from edge_retrieval.photos.scene import Scene
-from edge_retrieval.storage.memory import MB, Budget
+from edge_retrieval.storage.memory import MB, Budget, return_freed_memory
 
 # References that the codes put forward for verification, and items that are named as similar.
 CANDIDATES, SIMILAR = 3, 5
 LEAST_FEATURES = 20
 # What each doubling of a failed pose's score adds to its reference's likeness, from this score on.
 POSE_WORTH, FAINT_SCORE = 0.1, 2.0
-# Room that the search itself needs beside the network.
-WORKING_BYTES = 24 * MB
+# What running the network and checking its candidates take. Without that much room, no guess is made.
+WORKING_BYTES = 10 * MB
 
 
 class Guesser:
@@ -29,7 +29,6 @@ class Guesser:
         self._pack, self._budget, self._index = pack, budget, CodeIndex(pack, model)
         if budget.mb is not None:
             # Loaded now, it is counted by all that sizes itself to the budget later.
-            budget.require(self._index.network.bytes_to_load + WORKING_BYTES, f"{pack.reader.path}: its network")
             self._index.network.load(budget)
 
     @classmethod
@@ -44,7 +43,12 @@ class Guesser:
 
     def likeness(self, search: Search, scene: Scene) -> dict[int, float]:
         """Of the likest references, likest first. A blank picture looks like nothing."""
-        return self._index.like(scene.glance_rgb, self._budget) if search.features >= LEAST_FEATURES else {}
+        if search.features < LEAST_FEATURES or not self._budget.fits(WORKING_BYTES):
+            return {}
+        likeness = self._index.like(scene.glance_rgb, self._budget)
+        # Once it has freed the network's large buffers, glibc hoards up to twice their size.
+        return_freed_memory()
+        return likeness
 
     def rescue(self, likeness: dict[int, float], search: Search) -> None:
         """Have the search check the likest references. Likeness only picks them, and is no part of the evidence."""

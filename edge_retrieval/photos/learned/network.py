@@ -22,7 +22,7 @@ MEAN, DEVIATION = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 
 USUAL_SIDE = 224
 LEAST_OUTPUTS, MOST_OUTPUTS = 64, 2048
 # What onnxruntime takes, and the copies of the weights that it holds while it loads them.
-RUNTIME_BYTES, WEIGHT_COPIES = 28 * MB, 2
+RUNTIME_BYTES, WEIGHT_COPIES = 43 * MB, 2
 
 
 class Network:
@@ -48,19 +48,16 @@ class Network:
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}") from None
 
-    @property
-    def bytes_to_load(self) -> int:
-        return 0 if self._session else RUNTIME_BYTES + WEIGHT_COPIES * self.path.stat().st_size
-
     def load(self, budget: Budget) -> None:
         if self._session:
             return
-        budget.require(self.bytes_to_load, f"{self.path}: loading the network")
+        return_freed_memory()
+        budget.require(RUNTIME_BYTES + WEIGHT_COPIES * self.path.stat().st_size, f"{self.path}: loading the network")
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.enable_cpu_mem_arena = False
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         # Its own log would repeat, over several lines, the error that is reported here.
         options.log_severity_level = 4
         try:

@@ -14,7 +14,7 @@ from edge_retrieval.native import Array
 from edge_retrieval.photos.patterns import TABLE
 from edge_retrieval.photos.patterns.marks import LEAST_MARKS, MOST_MARKS, SIZE_STEPS, Marks
 from edge_retrieval.storage.container import PackReader
-from edge_retrieval.storage.memory import Budget
+from edge_retrieval.storage.memory import MB, Budget
 from edge_retrieval.storage.writer import PackWriter
 
 STEPS_PER_UNIT = 127
@@ -33,6 +33,7 @@ SIZE_TOLERANCE = round(SIZE_STEPS * math.log2(1.5))
 LEAST_DISTINCT, SAME_SHAPE = 0.5, 1000
 # Quads looked up at a time, so that a heap of equal codes cuts only its own batch short.
 BATCH = 1024
+SPARE_BYTES = 24 * MB
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,11 @@ class PatternIndex:
         kept = np.flatnonzero((uneven <= SIZE_TOLERANCE) & (self._light[patterns] == marks.light))
         return QuadHits(patterns[kept], stored[kept], quads[askers[kept]])
 
+    def rest(self) -> None:
+        """Between pictures, let go of the tree if the next one may need its room."""
+        if not self._budget.fits(SPARE_BYTES):
+            self.__dict__.pop("_tree", None)
+
     @functools.cached_property
     def _all_sizes(self) -> Array:
         return self._sizes.read()
@@ -138,12 +144,13 @@ def stored_patterns(reader: PackReader, references: int) -> dict[int, Pattern]:
     return {reference: index.pattern(number) for number, reference in enumerate(index.references.tolist())}
 
 
-def write_patterns(writer: PackWriter, by_reference: Sequence[Pattern | None]) -> None:
+def write_patterns(writer: PackWriter, by_reference: Sequence[Pattern | None], budget: Budget | None = None) -> None:
     """Hash the patterns into the pack. A pack without any gets no arrays."""
     patterns = {reference: pattern for reference, pattern in enumerate(by_reference) if pattern}
     if not patterns:
         return
     total, at = sum(pattern.quads for pattern in patterns.values()), 0
+    (budget or Budget()).require(total * QUAD_BYTES, f"{writer.path}: hashing its patterns")
     codes, words, table = np.empty((total, 4), np.uint16), np.empty((total, 1), np.uint64), []
     for number, (reference, pattern) in enumerate(patterns.items()):
         quads = _reference_quads(pattern.xy)[: pattern.quads]

@@ -19,7 +19,8 @@ LEAD_MARKS, LEAD_SHARE = 4, 0.1
 
 class PatternFinder:
     def __init__(self, pack: PhotoPack, budget: Budget) -> None:
-        self._pack, self._matcher = pack, PatternMatcher(pack, PatternIndex(pack.reader, len(pack), budget))
+        self._pack, self._index = pack, PatternIndex(pack.reader, len(pack), budget)
+        self._matcher = PatternMatcher(pack, self._index)
 
     def find(self, scene: Scene) -> Recognition | Unrecognised | None:
         """None if no pattern is verified."""
@@ -44,6 +45,7 @@ class PatternFinder:
                 objects.append([sighting])
             elif len(equals[0].seen) - marks < max(LEAD_MARKS, LEAD_SHARE * marks):
                 equals.append(sighting)
+        self._index.rest()
         return objects
 
     def _one_an_item(self, sightings: list[Sighting], scene: Scene) -> list[Match]:
