@@ -1,6 +1,7 @@
 """Draw a solution on a copy of its picture: a grid, constellations, named stars, deep-sky objects and a caption."""
 
 import math
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -59,7 +60,8 @@ def annotate(source: Source | None, solution: Solution) -> Image.Image:
 
 
 def _backdrop(picture: Picture, size: tuple[int, int]) -> U8_3D:
-    picture.budget.require(_BYTES_PER_PIXEL * size[0] * size[1] + _LIBRARY_BYTES, f"{picture.name}: drawing on it")
+    library_bytes = 0 if "cv2" in sys.modules else _LIBRARY_BYTES
+    picture.budget.require(_BYTES_PER_PIXEL * size[0] * size[1] + library_bytes, f"{picture.name}: drawing on it")
     pixels = picture.fitted(max(size), colour=True).pixels if picture.is_colour else _stretched_grey(picture, size)
     picture.forget_pixels()
     return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC).convert("RGB"))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from edge_retrieval.sky.matching import misses_of
-from edge_retrieval.sky.refinement import FEWEST_STARS, Fit
+from edge_retrieval.sky.refinement import FEWEST_STARS, FITTED_STARS, Fit
 
 # A fit that explains this share of the picture's bright stars is the answer at once. Otherwise others are looked for.
 CONVINCING_SHARE, CONVINCING_WIDE_SHARE = 0.7, 0.8
@@ -21,7 +21,9 @@ CONTRADICTING_SHARE = 0.3
 
 
 def is_credible(fit: Fit) -> bool:
-    covers = fit.found + fit.explained >= LEAST_SUM and (fit.found >= LEAST_FOUND_WIDE or not fit.camera.is_wide)
+    # Where the ground hides much of a wide field, few catalogue stars are found; but half of the spots are no patch.
+    is_spread = fit.found >= LEAST_FOUND_WIDE or 2 * len(fit.matched) >= min(len(fit.detected), FITTED_STARS)
+    covers = fit.found + fit.explained >= LEAST_SUM and (is_spread or not fit.camera.is_wide)
     return covers and fit.centre_error <= WORST_CENTRE_ERROR
 
 

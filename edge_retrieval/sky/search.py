@@ -14,6 +14,7 @@ from edge_retrieval.sky.camera import Camera
 from edge_retrieval.sky.camera_kernels import CAMERA_SIZE, lens_rays
 from edge_retrieval.sky.credibility import PLACING_MISS
 from edge_retrieval.sky.deadline import Deadline
+from edge_retrieval.sky.hints import Hints
 from edge_retrieval.sky.matching import Growth, Matcher, misses_of
 from edge_retrieval.sky.matching_kernels import ACROSS, DOWN, screen_hits
 from edge_retrieval.sky.pack import SkyPack
@@ -77,9 +78,10 @@ class Tally:
 class Search:
     """Searches with one list of a picture's stars."""
 
-    def __init__(self, pack: SkyPack, stars: Stars, year: float | None, tally: Tally, deadline: Deadline) -> None:
+    def __init__(self, pack: SkyPack, stars: Stars, hints: Hints, tally: Tally, deadline: Deadline) -> None:
         self._pack, self._tally, self._deadline = pack, tally, deadline
-        self._matcher = Matcher(pack.index, stars, year)
+        self._mirrored_first = hints.parity == -1
+        self._matcher = Matcher(pack.index, stars, hints.year)
         self._points = np.ascontiguousarray(self._matcher.field[:, ACROSS : DOWN + 1])
         self._quads: dict[tuple[range, int, int], I32_2D] = {}
 
@@ -123,6 +125,8 @@ class Search:
         hits, distances = tree.within(codes, band.tolerance * CODE_UNIT)
         if not len(hits):
             return
+        if self._mirrored_first:
+            hits, distances = hits[::-1], distances[::-1]
         queries, rows = hits.T.copy()
         found_codes = tree.points.take(rows, axis=0)
         pack.reserve(tree.payload)

@@ -94,7 +94,7 @@ class Strategy(NamedTuple):
                 yield from self._blind(search, [], range(batch, batch + 1), wide=search is searches[0])
 
     def _search(self, stars: Stars) -> Search:
-        return Search(self.pack, stars, self.hints.year, self.tally, self.deadline)
+        return Search(self.pack, stars, self.hints, self.tally, self.deadline)
 
     def _opening(self, search: Search, frame: Frame, batches: int) -> Iterator[Fit]:
         """What solves most pictures: the last frame's camera, then the first few stars."""
