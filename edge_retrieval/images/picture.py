@@ -64,7 +64,7 @@ class Picture:
         """
         first = self._first_shrink(shrink)
         decoded = self._decode(Request(first, False, despeckle, poll), self.grey_bytes(shrink))
-        pixels = binned(decoded, shrink // first, despeckle and first == 1)
+        pixels = binned(decoded, shrink // first, despeckle and first == 1, poll)
         return self._upright(Raster.from_corner(pixels, shrink, shrink))
 
     def grey_bytes(self, shrink: int = 1) -> int:

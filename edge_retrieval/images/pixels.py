@@ -1,6 +1,6 @@
 """Array work that every format shares: channels, bad values, binning and depth."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,6 +12,7 @@ STRIP_PIXELS = 1 << 18
 STRIP_BYTES = 24 * STRIP_PIXELS
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 KEPT_DTYPES = (np.uint8, np.uint16)
+_STRIPS_BETWEEN_POLLS = 4
 _BIN = {np.uint8: bin_u8, np.uint16: bin_u16}
 
 
@@ -52,7 +53,7 @@ def out_of_holes(pixels: Array) -> Array:
     return pixels
 
 
-def binned(pixels: Array, factor: int, despeckle: bool = False) -> Array:
+def binned(pixels: Array, factor: int, despeckle: bool = False, poll: Callable[[], None] | None = None) -> Array:
     """The float32 mean of each square of factor x factor pixels. Rows and columns left over are dropped.
 
     `despeckle` takes the hot pixels out of a grey picture first: once binned, they could not be told from stars.
@@ -65,7 +66,10 @@ def binned(pixels: Array, factor: int, despeckle: bool = False) -> Array:
         source = np.ascontiguousarray(pixels, pixels.dtype.type if kernel else np.float32)
         if despeckle and source.dtype.kind == "f":
             source = source if np.isfinite(source).all() else out_of_holes(source.copy())
-        (kernel or bin_f32)(source, factor, despeckle, small)
+        for rows in strips(len(small), source.shape[1] * factor // _STRIPS_BETWEEN_POLLS + 1):
+            if poll:
+                poll()
+            (kernel or bin_f32)(source[rows.start * factor : rows.stop * factor], factor, despeckle, small[rows])
         return small
     tall, wide = min(factor, pixels.shape[0]), min(factor, pixels.shape[1])
     height, width = pixels.shape[0] // tall, pixels.shape[1] // wide
