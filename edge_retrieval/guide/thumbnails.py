@@ -6,6 +6,7 @@ from edge_retrieval.errors import InputError
 from edge_retrieval.guide.shelf import Shelf, write_shelf
 from edge_retrieval.guide.stored import THUMBNAILS
 from edge_retrieval.images import open_picture
+from edge_retrieval.photos.appearances.moments import split_name
 from edge_retrieval.photos.thumbnails import encode
 from edge_retrieval.photos.writing import Draft
 from edge_retrieval.progress import Progress
@@ -35,9 +36,9 @@ def allowance_of(pack: PackReader | None) -> int:
 
 
 def write_thumbnails(draft: Draft, old: Shelf | None, most_bytes: int, budget: Budget, progress: bool) -> None:
-    """Those of the references that stay, and one for each new picture."""
+    """Those of the references that stay, and one for each new picture. A film has too many frames for that."""
     names = {reference.name for reference in draft.references}
-    new = {reference.name: path for reference, path in draft.new_files.items()}
+    new = {reference.name: path for reference, path in draft.new_files.items() if not split_name(reference.name)[1]}
     kept = {name: row for name, row in old.rows().items() if name in names} if old else {}
     with Progress("Making thumbnails", len(new), progress and bool(new)) as bar:
 
@@ -52,7 +53,7 @@ def write_thumbnails(draft: Draft, old: Shelf | None, most_bytes: int, budget: B
 
 
 def _made(path: Path, most_bytes: int, budget: Budget) -> bytes:
-    """From pixels alone, so that none of the file's metadata comes along. Empty for a film's frame."""
+    """From pixels alone, so that none of the file's metadata comes along. Empty if it cannot be read again."""
     try:
         return encode(open_picture(path, budget).fitted(SIDE_PX, colour=True), SIDE_PX, most_bytes)
     except InputError:

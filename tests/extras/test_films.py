@@ -147,6 +147,11 @@ def test_bad_videos_are_named_and_the_rest_is_kept(tmp_path, cli):
     assert sorted(os.listdir(tmp_path)) == ["a.pack", "in"]
 
 
+def test_a_film_stays_within_the_size_asked_for(pack, cli, tmp_path):
+    done = cli("build", pack.parent / "films", "-o", tmp_path / "a.pack", "--size", 0.3, "--thumbnails", "--json")
+    assert json.loads(done.stdout)["references"] == SHOTS and (tmp_path / "a.pack").stat().st_size <= 300_000
+
+
 def test_a_real_video_shows_its_book_throughout(shared, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "book.avi").symlink_to(shared / "data/photos/video/book.avi")
