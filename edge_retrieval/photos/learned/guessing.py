@@ -15,8 +15,10 @@ from edge_retrieval.photos.poses import Pose
 from edge_retrieval.photos.scene import Scene
 from edge_retrieval.storage.memory import MB, Budget, return_freed_memory
 
-# References that the codes put forward for verification, and items that are named as similar.
-CANDIDATES, SIMILAR = 3, 5
+# References that the codes put forward for verification. Each takes 20 ms, and a third seldom verifies.
+CANDIDATES = 2
+# Items that are named as similar.
+SIMILAR = 5
 LEAST_FEATURES = 20
 # What each doubling of a failed pose's score adds to its reference's likeness, from this score on.
 POSE_WORTH, FAINT_SCORE = 0.1, 2.0
