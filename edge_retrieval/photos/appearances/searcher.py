@@ -5,7 +5,6 @@ import dataclasses
 import itertools
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from edge_retrieval.answers import NoMatch
@@ -13,10 +12,11 @@ from edge_retrieval.images import Source, open_picture
 from edge_retrieval.native import Array
 from edge_retrieval.photos import evidence, units
 from edge_retrieval.photos.appearances.answers import Appearance, Appearances
-from edge_retrieval.photos.appearances.lending import stored_features
+from edge_retrieval.photos.appearances.lending import Loan, stored_features
 from edge_retrieval.photos.appearances.moments import Span, split_name
 from edge_retrieval.photos.appearances.regions import Crop
-from edge_retrieval.photos.appearances.sweep import FIRST, LENT, Link, Subject, Sweeper
+from edge_retrieval.photos.appearances.subject import Subject
+from edge_retrieval.photos.appearances.sweep import FIRST, LENT, Link, Sweeper
 from edge_retrieval.photos.features import Features, Look, extract
 from edge_retrieval.photos.finder import SMALLEST_SIDE, Finder
 from edge_retrieval.photos.matches import UNIT_SQUARE, match_of
@@ -30,7 +30,6 @@ ROUNDS, LENDERS = 3, 6
 LENDER_EVIDENCE = 0.1
 # Key frames nearer in time than this would lend the same features.
 LENDER_SECONDS = 5
-LEAST_LENT, MOST_LENT = 20, 1200
 # Key frames that lie at most this many seconds apart are one appearance.
 GAP_SECONDS = 1.5
 
@@ -65,7 +64,7 @@ class Searcher:
             # Expansion will read every list. Testing them in one go is several times faster than one by one.
             self._pack.postings.verify(0, len(self._pack.postings))
         scene = Scene(crop.picture)
-        subject = Subject(UNIT_SQUARE * np.float32(scene.frame))
+        subject = Subject.filling(scene.frame)
         links = [
             *self._pattern_links(scene, subject),
             *self._sweeper.sweep(self._features(scene), scene, subject, FIRST),
@@ -112,24 +111,12 @@ class Searcher:
         return list(lenders.values())
 
     def _ask_with(self, lender: _Result, features: Features, known: dict[int, _Result]) -> Iterator[_Result]:
-        """Search with the part of a result that shows the subject: its stored features, and its thumbnail."""
-        number, shared = lender.link.reference, lender.link.subject.polygon
-        inside = np.flatnonzero(lender.link.subject.holds(features.points[:, :2]))
-        thumbnail = open_picture(self._pack.thumbnail(number), self._budget)
-        zoom_x, zoom_y = (thumbnail.width, thumbnail.height) / self._pack.extents[number]
-        to_thumbnail = units.to_pixels(1) @ np.diag([zoom_x, zoom_y, 1])
-        box = cv2.boundingRect(units.project(to_thumbnail, shared).astype(np.float32))
-        if len(inside) < LEAST_LENT or min(box[2:]) < SMALLEST_SIDE:
+        number = lender.link.reference
+        loan = Loan.of(self._pack, number, features, lender.link.subject, self._budget)
+        if loan is None:
             return
-        crop = Crop.of(thumbnail, (box[0], box[1], box[2], box[3]))
-        scene = Scene(crop.picture)
-        to_scene = np.linalg.solve(crop.to_whole @ units.to_pixels(scene.unit), to_thumbnail)
-        inside = inside[np.argsort(features.points[inside, 4], kind="stable")[:MOST_LENT]]
-        points = features.points[inside]
-        points[:, :2], points[:, 2] = units.project(to_scene, points[:, :2]), points[:, 2] * to_scene[0, 0]
-        lent = Features(points, features.codes[inside], features.sure[inside])
-        to_query = lender.link.homography @ np.linalg.inv(to_scene)
-        for link in self._sweeper.sweep(lent, scene, lender.link.subject.mapped(to_scene), LENT, known):
+        to_query = lender.link.homography @ loan.to_lender
+        for link in self._sweeper.sweep(loan.features, loan.scene, loan.subject, LENT, known):
             # A chain is no surer than its weakest link.
             weakest = min(link.evidence, lender.link.evidence)
             chained = dataclasses.replace(link, homography=to_query @ link.homography, evidence=weakest)

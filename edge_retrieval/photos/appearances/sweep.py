@@ -4,21 +4,19 @@ import functools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from edge_retrieval.native import Array
 from edge_retrieval.photos.alignment import Alignment
 from edge_retrieval.photos.appearances.stop_list import StopList, fills_the_query, only
+from edge_retrieval.photos.appearances.subject import Subject
 from edge_retrieval.photos.evidence import ACCEPT
 from edge_retrieval.photos.features import Features
 from edge_retrieval.photos.index import NEIGHBOURS, Hits, InvertedFile
 from edge_retrieval.photos.index_kernels import REFERENCE_SHIFT
-from edge_retrieval.photos.matches import UNIT_SQUARE
 from edge_retrieval.photos.pack import PhotoPack
 from edge_retrieval.photos.poses import find_poses
 from edge_retrieval.photos.scene import Scene
-from edge_retrieval.photos.units import project
 from edge_retrieval.photos.verification import Sighting, Target, verify
 from edge_retrieval.storage.memory import Budget
 
@@ -38,41 +36,11 @@ FIRST, LENT = Effort(10, (1, 4, 16, 64), 100, 16, True), Effort(4, (2,), 24, 4, 
 MOST_HITS, LEAST_HITS, BYTES_PER_HIT = 500_000, 100_000, 56
 # A weaker pose is not worth checking.
 LEAST_SCORE = 3.0
-# A picture shows the subject if it shows this share of it, or if this share of the picture is a detail of it.
-# Two photos that only meet at their edges are of different things.
-LEAST_SHOWN = 0.3
 # A thing that is small in a picture has too few features and patches there for `find`. It is still listed if all of
 # it fits closely: this many patches and this share of its area, with this correlation and about the same colours.
 COPY_PATCHES, COPY_SHARE, COPY_LIKENESS, COPY_COLOUR_ERROR = 16, 0.75, 0.7, 0.07
 # Decoded thumbnails that are kept, since the lenders of one search try much the same references.
 CACHED_TARGETS = 16
-
-
-@dataclass(frozen=True, eq=False)
-class Subject:
-    """Where a picture shows what is being searched for."""
-
-    polygon: Array  # (corners, 2) float32, convex, in that picture's units
-    share: float = 1.0  # of the whole that the user asked about
-
-    def holds(self, points: Array) -> Array:
-        """Inside a convex polygon, a point is on the same side of every edge."""
-        corners = self.polygon @ (1, 1j)
-        sides = (((points @ (1, 1j))[:, None] - corners) * (np.roll(corners, -1) - corners).conj()).imag
-        return (sides >= 0).all(axis=1) | (sides <= 0).all(axis=1)
-
-    def in_reference(self, homography: Array, extent: Array) -> "Subject | None":
-        """The part that a reference with this pose has of it, in its units; None if that is too little to show it."""
-        outline = project(homography, UNIT_SQUARE * extent).astype(np.float32)
-        area, polygon = cv2.intersectConvexConvex(outline, self.polygon)
-        if area <= 0:
-            return None
-        part = Subject(polygon.reshape(-1, 2), self.share * area / cv2.contourArea(self.polygon))
-        part = part.mapped(np.linalg.inv(homography))
-        return part if max(part.share, cv2.contourArea(part.polygon) / extent.prod()) >= LEAST_SHOWN else None
-
-    def mapped(self, homography: Array) -> "Subject":
-        return Subject(project(homography, self.polygon).astype(np.float32), self.share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +127,7 @@ def _link(sighting: Sighting, subject: Subject) -> Link | None:
         return None
     homography, pose = sighting.alignment.homography, sighting.pose
     shown = subject.in_reference(homography, sighting.target.extent)
-    return shown and Link(pose.reference, homography, shown, pose.inliers, max(sighting.evidence, ACCEPT))
+    return Link(pose.reference, homography, shown, pose.inliers, max(sighting.evidence, ACCEPT)) if shown else None
 
 
 def _is_small_copy(sighting: Sighting) -> bool:
