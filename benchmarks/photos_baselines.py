@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.photos_sets import grey_at_640
 from edge_retrieval.native import Array
 
-SHORTLIST, LEAST_INLIERS = 10, 12
+SHORTLIST, RATIO, LEAST_INLIERS = 10, 0.8, 12
 COLMAP_WORDS = 4096
 Features = tuple[Array, Array]  # rows (x, y, scale, angle), and uint8 descriptors
 References = Sequence[tuple[str, Path]]
@@ -42,9 +42,17 @@ def cached(path: Path, kind: str, work: Path) -> Features:
 
 
 def inliers(reference: Features, query: Features, kind: str) -> int:
-    norm, dtype = (cv2.NORM_L2, np.float32) if kind == "sift" else (cv2.NORM_HAMMING, np.uint8)
-    pairs = cv2.BFMatcher(norm).knnMatch(query[1].astype(dtype), reference[1].astype(dtype), k=2)
-    kept = {p[0].trainIdx: p[0].queryIdx for p in pairs if len(p) == 2 and p[0].distance < 0.8 * p[1].distance}
+    # One matrix product is several times faster than OpenCV's matcher. Bits as 0 and 1 give the Hamming distance.
+    theirs, ours = (
+        (c if kind == "sift" else np.unpackbits(c, axis=1)).astype(np.float32) for _, c in (reference, query)
+    )
+    gaps, rows = -2 * ours @ theirs.T, np.arange(len(ours))
+    gaps += (theirs**2).sum(axis=1)
+    nearest, own = gaps.argmin(axis=1), (ours**2).sum(axis=1)
+    best = gaps[rows, nearest] + own
+    gaps[rows, nearest] = np.inf
+    is_distinct = best < (RATIO**2 if kind == "sift" else RATIO) * (gaps.min(axis=1) + own)
+    kept = dict(zip(nearest[is_distinct].tolist(), rows[is_distinct].tolist(), strict=True))
     if len(kept) < LEAST_INLIERS:
         return 0
     there, here = reference[0][list(kept), :2], query[0][list(kept.values()), :2]
@@ -92,7 +100,7 @@ def colmap(
     sift, tree, file = pycolmap.FeatureExtractorType.SIFT, work / "colmap-tree.bin", work / "colmap.db"
     if not tree.exists():
         index = pycolmap.VisualIndex.create(128, 64)
-        codes = np.vstack([describe(path, "sift")[1][:1000] for path in training[::3]], dtype=np.float32)
+        codes = np.vstack([describe(path, "sift")[1][:1000] for path in training[::4]], dtype=np.float32)
         options = pycolmap.VisualIndex.BuildOptions(num_visual_words=COLMAP_WORDS, num_iterations=8, num_rounds=1)
         index.build(options, pycolmap.FeatureDescriptorsFloat(sift, codes))
         index.write(tree)

@@ -22,19 +22,19 @@ from benchmarks.photos_baselines import baselines
 from benchmarks.photos_sets import CORE, Query, linked, queries, reference_files
 
 OURS = "edge-retrieval"
-SIZES, BASELINE_SIZES = (100, 1000, 5000, 50_000), (100, 1000)
+SIZES, BASELINE_SIZES = (100, 1000, 5000, 50_000), (100, 500)
 Results = dict[str, dict[int, dict[str, float]]]
 
 
 def sample(args: argparse.Namespace, size: int) -> tuple[list[tuple[str, Path]], list[Query]]:
     """The references of one size, and the queries: one for each item among the first 100, and some of unknown ones."""
     files = reference_files(args.shared, CORE)
-    chosen = set(sorted({item for item, _ in files})[::3])
+    chosen = set(sorted({item for item, _ in files})[::4])
     files.sort(key=lambda file: file[0] not in chosen)
     files += [(f"distractor.{n}", path.resolve()) for n, path in enumerate(sorted(args.distractors.iterdir()))]
     asked = queries(args.shared, CORE)
     known = {min(query.present): query for query in asked if query.present & chosen}
-    return files[:size], [*known.values(), *[query for query in asked if not query.present][::3]]
+    return files[:size], [*known.values(), *[query for query in asked if not query.present][::6]]
 
 
 def pack_path(args: argparse.Namespace, size: int) -> Path:
@@ -94,8 +94,12 @@ def plot(results: Results, path: Path) -> None:
         for method, by_size in results.items():
             axes.plot(list(by_size), [row[key] for row in by_size.values()], "o-", label=method)
         axes.set(title=title, xlabel="References", xscale="log", yscale="linear" if key == "right_pct" else "log")
-        axes.grid(alpha=0.3, which="both")
-    figure.axes[0].legend(frameon=False)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        if key != "right_pct":
+            axes.set_yticks(ticks := [10, 30, 100, 300, 1000], map(str, ticks))
+            axes.set_yticks([], minor=True)
+        axes.grid(alpha=0.3)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.savefig(path, dpi=90)
 
 
@@ -115,7 +119,7 @@ def main() -> None:
     plan = dict.fromkeys(baselines(()), args.baseline_sizes)
     results: Results = {method: {} for method in (OURS, *plan)}
     print("| Method | References | Right | Wrong | Median | Peak |\n| --- | --- | --- | --- | --- | --- |")
-    for method, sizes in (plan | {OURS: SIZES}).items():
+    for method, sizes in ({OURS: SIZES} | plan).items():
         for size in sizes:
             results[method][size] = row = result(args, method, size)
             figures = "{right_pct:.1f}% | {wrong} | {median_cpu_ms:.0f} ms | {peak_mb:.0f} MB".format(**row)

@@ -21,8 +21,8 @@ def annotated(picture: Picture, answer: Recognition) -> Image.Image:
     side = min(SIDE, max(400, int((max(picture.budget.room(), 0) / BYTES_PER_PIXEL) ** 0.5)))
     raster = picture.fitted(side, colour=True)
     image = Image.fromarray(raster.pixels)
-    pen, stroke = ImageDraw.Draw(image), max(2, max(image.size) // 300)
-    font = ImageFont.load_default(max(12, 7 * stroke))
+    pen, stroke = ImageDraw.Draw(image), max(2, max(image.size) // 250)
+    font = ImageFont.load_default(max(14, 6 * stroke))
     items = list(dict.fromkeys(match.item for match in answer.matches))
     marks = [(match.outline, match.item, COLOURS[items.index(match.item) % len(COLOURS)]) for match in answer.matches]
     marks += [(a.outline, " or ".join(c.item for c in a.candidates) + "?", AMBIGUOUS_COLOUR) for a in answer.ambiguous]

@@ -123,7 +123,7 @@ def revise(
         if previous is None and not added:
             more = f" (and {len(unreadable) - 1} more)" if len(unreadable) > 1 else ""
             raise InputError(f"no picture could be used: {unreadable[0]}{more}")
-        references, fingerprints = assembler.commit(hook)
+        references, fingerprints = assembler.commit(hook, budget)
     pairs = [(references[a], references[b]) for a, b in advice.near_duplicates(fingerprints)] if added else []
     return BuildReport(
         pack=writer.path,

@@ -31,6 +31,8 @@ def add(
     with PackWriter(pack, KIND) as writer, PackReader(pack, KIND) as reader:
         old = PhotoPack(reader)
         describer, budget = describer_of(old, Coder.of(reader, model)), Budget(memory_mb)
+        if describer.coder:
+            describer.coder.network.load(budget)
         with with_key_frames(files, faults, writer.path, (each.name for each in old), budget, progress) as files:
             return revise(writer, describer, old, range(len(old)), files, faults, budget, hook, progress)
 

@@ -29,6 +29,8 @@ OTHER_VIEWS, CHANCE_INLIERS = 0.5, 4
 # A pose this strong is checked however many have failed: on a shelf, many fail as look-alikes of each other.
 STRONG_SCORE = 7.5
 MOST_CHECKS = 200
+# A pose of another item beside the one found, with this score, is worth a closer look. Lower slows more queries.
+HINT_SCORE = 2.6
 # One object ends the search if it has this much evidence, and fills this share of the frame or of its features.
 SURE_EVIDENCE, LARGE_AREA, MOST_FEATURES = 0.5, 0.15, 0.3
 
@@ -104,6 +106,9 @@ class Search:
             return bool(self.claims)
         claim, *others = self.claims
         if others or claim.equals or claim.best.evidence < SURE_EVIDENCE:
+            return False
+        beside = (pose for pose in self.poses if pose.item != claim.best.pose.item and pose.score > HINT_SCORE)
+        if any(not claim.best.contains(pose.middle) for pose in beside):
             return False
         if cv2.contourArea(claim.best.outline) > LARGE_AREA * math.prod(self._scene.frame):
             return True

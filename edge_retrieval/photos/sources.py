@@ -10,6 +10,8 @@ from edge_retrieval.errors import InputError
 
 # What file managers and archivers leave behind, and the guide's own files. Hidden files are passed over too.
 NOT_PICTURES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "guide.csv", "labels.csv"}
+# Packs, and what cameras and photo apps keep beside a picture.
+OTHER_SUFFIXES = (".pack", ".aae", ".xmp", ".thm", ".lrv")
 
 
 @dataclass(frozen=True, order=True)
@@ -64,5 +66,5 @@ def _walk(
             continue
         if os.path.isdir(entry.path):
             yield from _walk(entry.path, (*parts, plain_name(entry.name)), above | {real}, faults)
-        elif not lowered.endswith(".pack"):
+        elif not lowered.endswith(OTHER_SUFFIXES):
             yield (*parts, plain_name(entry.name)), entry.path

@@ -21,19 +21,22 @@ PICTURES_PER_WORKER = 16
 # Pictures that a worker has been handed ahead, so that it never waits. Their paths must fit in a pipe.
 AHEAD = 8
 MOST_WORKERS = 16
+# What an image network adds to each process.
+NETWORK_MB = 64
 
 
 def describe_all(describer: Describer, paths: Sequence[str], budget: Budget) -> Iterator[Description | InputError]:
     """A description of each picture in turn, or what is wrong with it."""
     memory = budget.mb * MB if budget.mb else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
     # This process takes one share of the memory itself.
-    shares = int(memory / (DEFAULT_MB * MB))
+    share_mb = DEFAULT_MB + (NETWORK_MB if describer.coder else 0)
+    shares = int(memory / (share_mb * MB))
     count = min(len(os.sched_getaffinity(0)), MOST_WORKERS, shares - 1, len(paths) // PICTURES_PER_WORKER)
     if count < 2:
         yield from (_attempt(describer, path, budget) for path in paths)
         return
     with contextlib.ExitStack() as stack:
-        share = Budget(budget.mb and (budget.mb - DEFAULT_MB) / count)
+        share = Budget(budget.mb and (budget.mb - share_mb) / count)
         workers = [stack.enter_context(_worker()) for _ in range(count)]
         for requests, _ in workers:
             _send(requests, (describer, share))

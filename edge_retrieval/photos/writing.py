@@ -21,6 +21,7 @@ from edge_retrieval.photos.learned.codes import write_codes
 from edge_retrieval.photos.pack import MAX_REFERENCES, OWN, PhotoPack, Reference
 from edge_retrieval.photos.patterns.index import Pattern, stored_patterns, write_patterns
 from edge_retrieval.storage.container import PackReader
+from edge_retrieval.storage.memory import Budget
 from edge_retrieval.storage.writer import PackWriter
 
 # New postings wait on disk in sorted runs of about this many, and are merged about as many at a time.
@@ -106,7 +107,7 @@ class Assembler:
         if self._waiting_rows >= RUN_POSTINGS:
             self._end_run()
 
-    def commit(self, hook: Hook | None) -> tuple[tuple[Reference, ...], Array]:
+    def commit(self, hook: Hook | None, budget: Budget | None = None) -> tuple[tuple[Reference, ...], Array]:
         """Write the pack, and return its references and their fingerprints."""
         self._end_run()
         self._entries.sort(key=lambda entry: (entry.reference.item, entry.reference.name))
@@ -126,7 +127,7 @@ class Assembler:
         self._write_blobs("name", (f"{each.item}\0{each.name}".encode() for each in references))
         self._write_blobs("thumbnail", map(self._thumbnail, self._entries))
         self._write_postings()
-        self._write_patterns()
+        self._write_patterns(budget)
         self._write_codes()
         previous = self._previous.reader if self._previous is not None else None
         if hook:
@@ -139,10 +140,10 @@ class Assembler:
         writer.commit()
         return references, fingerprints
 
-    def _write_patterns(self) -> None:
+    def _write_patterns(self, budget: Budget | None) -> None:
         old = stored_patterns(self._previous.reader, len(self._previous)) if self._previous is not None else {}
         write_patterns(
-            self._writer, [self._patterns[e.number] if e.is_new else old.get(e.number) for e in self._entries]
+            self._writer, [self._patterns[e.number] if e.is_new else old.get(e.number) for e in self._entries], budget
         )
 
     def _write_codes(self) -> None:
