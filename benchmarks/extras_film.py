@@ -30,7 +30,8 @@ from edge_retrieval.photos.finder import Finder
 
 SECONDS, FPS, FRAME = 600, 10, (640, 480)
 SHOT_SECONDS, COVERS, PASTED = 5, 5, 3
-WORDS = "the and you that was for are with his they this have from one had word but not what all were when".split()
+WORDS = ["the", "and", "you", "that", "was", "for", "are", "with", "his", "they", "this", "have", "from", "one", "had"]
+WORDS += ["word", "but", "not", "what", "all", "were", "when"]
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,17 @@ def storyboard(photos: Path) -> list[Shot]:
     truth = json.loads((photos / "dvds/truth.json").read_text())
     covers = sorted({record["item"] for record in truth if record["item"]})[:COVERS]
     shots = [Shot(photos / "dvds" / record["query"], record["item"]) for record in truth if record["item"] in covers]
-    others = [photos / "dvds" / r["query"] for r in truth if r["item"] not in covers and "other-covers" not in r["tags"]]
-    scenes = [path for name in ("monuments", "buildings", "objects") for path in sorted(photos.glob(f"{name}/queries/*"))]
+    others = [
+        photos / "dvds" / r["query"] for r in truth if r["item"] not in covers and "other-covers" not in r["tags"]
+    ]
+    scenes = [
+        path for name in ("monuments", "buildings", "objects") for path in sorted(photos.glob(f"{name}/queries/*"))
+    ]
     unused = iter([scenes[n] for n in rng.permutation(len(scenes))])
     for cover in covers:
-        shots += [Shot(next(unused), cover, next((photos / "dvds/references" / cover).iterdir())) for _ in range(PASTED)]
+        shots += [
+            Shot(next(unused), cover, next((photos / "dvds/references" / cover).iterdir())) for _ in range(PASTED)
+        ]
     shots += [Shot(others[n]) for n in rng.choice(len(others), 30, replace=False)]
     shots += [Shot(next(unused)) for _ in range(SECONDS // SHOT_SECONDS - len(shots))]
     return [shots[n] for n in rng.permutation(len(shots))]
@@ -65,13 +72,19 @@ def frames_of(shot: Shot, rng: np.random.Generator) -> Iterator[Array]:
     middle, fit = np.array(photo.shape[1::-1]) / 2, min(np.divide(FRAME, photo.shape[1::-1]))
     zooms, shifts, count = fit * rng.uniform(1, 1.25, 2), rng.uniform(-30, 30, (2, 2)), SHOT_SECONDS * FPS
     subtitles = [" ".join(rng.choice(WORDS, 7)) for _ in range(2)]
-    for n, (zoom, shift) in enumerate(zip(np.linspace(zooms[0], zooms[1], count), np.linspace(shifts[0], shifts[1], count), strict=True)):
-        frame = cv2.warpAffine(photo, np.column_stack([zoom * np.eye(2), np.divide(FRAME, 2) + shift - zoom * middle]), FRAME)
+    for n, (zoom, shift) in enumerate(
+        zip(np.linspace(zooms[0], zooms[1], count), np.linspace(shifts[0], shifts[1], count), strict=True)
+    ):
+        frame = cv2.warpAffine(
+            photo, np.column_stack([zoom * np.eye(2), np.divide(FRAME, 2) + shift - zoom * middle]), FRAME
+        )
         cv2.rectangle(frame, (470, 14), (626, 84), (30, 30, 170), -1)
         cv2.putText(frame, "EDGE 24", (480, 48), cv2.FONT_HERSHEY_DUPLEX, 1.0, (255, 255, 255), 2, cv2.LINE_AA)
         cv2.putText(frame, "films & news", (484, 73), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (90, 220, 255), 1, cv2.LINE_AA)
         cv2.rectangle(frame, (80, 428), (560, 466), (0, 0, 0), -1)
-        cv2.putText(frame, subtitles[2 * n // count], (92, 456), cv2.FONT_HERSHEY_SIMPLEX, 0.9, (255,) * 3, 2, cv2.LINE_AA)
+        cv2.putText(
+            frame, subtitles[2 * n // count], (92, 456), cv2.FONT_HERSHEY_SIMPLEX, 0.9, (255,) * 3, 2, cv2.LINE_AA
+        )
         yield frame
 
 
@@ -93,7 +106,9 @@ def ask(pack: Path, image: Path) -> tuple[dict[str, Any], float]:
     """The answer of the command, and how long its whole process took."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "edge_retrieval", "find", str(pack), str(image), "--all", "--json"]
-    return json.loads(subprocess.run(command, capture_output=True, check=False).stdout), time.perf_counter() - started
+    return json.loads(
+        subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
+    ), time.perf_counter() - started
 
 
 def report_covers(shots: Sequence[Shot], pack: Path) -> None:
@@ -105,7 +120,8 @@ def report_covers(shots: Sequence[Shot], pack: Path) -> None:
         listed = {number for span in spans for number in shots_in(*span)}
         covered = sum(end - start for start, end in spans)
         counts = f"{len(wanted):11} {len(wanted & listed):6} {len(listed - wanted):6}"
-        print(f"{cover:9} {counts} {covered:9.1f} of {SHOT_SECONDS * len(wanted)} {answer['seconds']:5.2f}s {seconds:7.2f}s")
+        times = f"{answer['seconds']:5.2f}s {seconds:7.2f}s"
+        print(f"{cover:9} {counts} {covered:9.1f} of {SHOT_SECONDS * len(wanted)} {times}")
 
 
 def report_flooding(shots: Sequence[Shot], pack: Path) -> None:
@@ -120,7 +136,7 @@ def report_flooding(shots: Sequence[Shot], pack: Path) -> None:
 
     with mock.patch.multiple(stop_list, LEAST_REFERENCES=math.inf, MOST_REFERENCES=math.inf):
         flooded = listed_seconds()
-    print(f"{len(frames)} strangers under the logo list {listed_seconds():.0f} s of film; with no stop list, {flooded:.0f} s")
+    print(f"{len(frames)} strangers under the logo list {listed_seconds():.0f} s; with no stop list, {flooded:.0f} s")
 
 
 def main() -> None:
@@ -136,7 +152,9 @@ def main() -> None:
             shoot(shots, film)
         if not pack.exists():
             started, report = time.perf_counter(), build(film.parent, pack)
-            print(f"{report.references} key frames, {report.size / 1e6:.1f} MB, in {time.perf_counter() - started:.0f} s")
+            print(
+                f"{report.references} key frames, {report.size / 1e6:.1f} MB, in {time.perf_counter() - started:.0f} s"
+            )
         report_covers(shots, pack)
         report_flooding(shots, pack)
 

@@ -4,16 +4,15 @@ import functools
 import os
 from collections.abc import Iterable
 
-import numpy as np
-
 from edge_retrieval.images import Picture, Source, open_picture
 from edge_retrieval.photos import evidence, units
-from edge_retrieval.photos.answers import Ambiguity, Guess, Match, Point, Recognition, Unrecognised
+from edge_retrieval.photos.answers import Ambiguity, Guess, Match, Recognition, Unrecognised
 from edge_retrieval.photos.appearances.regions import Crop
 from edge_retrieval.photos.fallbacks import Fallbacks
 from edge_retrieval.photos.headroom import release_library_pages
 from edge_retrieval.photos.index import InvertedFile
 from edge_retrieval.photos.look_alikes import Claim
+from edge_retrieval.photos.matches import match_of
 from edge_retrieval.photos.pack import PhotoPack
 from edge_retrieval.photos.passes import Search, passes_for
 from edge_retrieval.photos.scene import Scene
@@ -115,27 +114,12 @@ class Finder:
 
     def _match(self, sighting: Sighting, scene: Scene) -> Match:
         reference = self.pack.reference(sighting.pose.reference)
-        from_pixels = np.linalg.inv(units.to_pixels(units.reference_unit(reference.width, reference.height)))
-        homography = units.to_pixels(scene.unit) @ sighting.alignment.homography @ from_pixels
-        top, middle, bottom = ((a, b, c) for a, b, c in (homography / homography[2, 2]).tolist())
-        return Match(
-            reference.item,
-            reference.name,
-            sighting.pose.inliers,
-            evidence.confidence(sighting.evidence),
-            (top, middle, bottom),
-            _outline(sighting, scene),
-            (reference.width, reference.height),
-        )
+        to_query = units.to_pixels(scene.unit) @ sighting.alignment.homography
+        return match_of(reference, to_query, sighting.pose.inliers, evidence.confidence(sighting.evidence))
 
     def _ambiguity(self, claim: Claim, scene: Scene) -> Ambiguity:
-        return Ambiguity(tuple(map(self._guess, [claim.best, *claim.equals])), _outline(claim.best, scene))
+        return Ambiguity(tuple(map(self._guess, [claim.best, *claim.equals])), self._match(claim.best, scene).outline)
 
     def _guess(self, sighting: Sighting) -> Guess:
         reference = self.pack.reference(sighting.pose.reference)
         return Guess(reference.item, reference.name)
-
-
-def _outline(sighting: Sighting, scene: Scene) -> tuple[Point, Point, Point, Point]:
-    a, b, c, d = ((x, y) for x, y in (sighting.outline * scene.unit - 0.5).tolist())
-    return a, b, c, d

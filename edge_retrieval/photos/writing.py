@@ -134,6 +134,7 @@ class Assembler:
             hook(Draft(writer, references, self._new_files, previous))
         if previous:
             for array in previous.arrays.values():
+                # Where the last pattern has been removed, no new array takes the place of the old ones.
                 if array.name not in writer.arrays and not array.name.startswith("patterns."):
                     writer.copy(array)
             writer.meta = previous.meta | writer.meta

@@ -121,3 +121,11 @@ def test_a_pack_with_the_short_codes_of_a_large_one_is_searched_too(tmp_path):
     finder = Finder(build(save(tmp_path / "pictures", pictures), tmp_path / "small.pack", size_mb=0.21).pack)
     assert finder.pack.settings.code_words == 1
     assert names(Searcher(finder).search(cover(0))) == ["0.jpg", "1.jpg", "2.jpg"]
+
+
+def test_what_a_phone_keeps_beside_its_photos_is_passed_over(tmp_path):
+    folder = save(tmp_path / "holiday", {"IMG_1.JPG": cover(0)})
+    for name in ("IMG_1.AAE", "IMG_1.xmp"):
+        (folder / name).write_text("<edits/>")
+    built = build(folder, tmp_path / "a.pack")
+    assert (built.references, built.unreadable) == (1, ())
