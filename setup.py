@@ -8,7 +8,7 @@ from setuptools.command.build_ext import build_ext
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from edge_retrieval.native import compiler  # noqa: E402
+from edge_retrieval.native import compiler
 
 
 class CompileKernels(build_ext):

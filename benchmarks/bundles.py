@@ -44,20 +44,20 @@ def in_bare_root(bundle: Path, work: Path) -> Command:
         *("bwrap", "--clearenv", "--unshare-user", "--uid", "65534", "--die-with-parent"),
         *(part for file in files for part in ("--ro-bind", file, file)),
         *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--ro-bind", bundle, "/bundle"),
-        *("--ro-bind", work, "/work", "--remount-ro", "/", "--chdir", "/", "/bundle/edge-retrieval"),
+        *("--ro-bind", work, "/inputs", "--remount-ro", "/", "--chdir", "/", "/bundle/edge-retrieval"),
     ]
 
 
 def check_bare_root(bundle: Path, work: Path) -> Iterator[Check]:
     program = in_bare_root(bundle, work)
-    for command in (["demo"], ["selftest"], ["build", "/work/many", "-o", "/tmp/many.pack"]):
+    for command in (["demo"], ["selftest"], ["build", "/inputs/many", "-o", "/tmp/many.pack"]):
         yield (
             f"bare root: {command[0]}",
             subprocess.run([*program, *command], stdout=subprocess.DEVNULL).returncode == 0,
         )
-    yield "bare root: solve", answers([*program, "solve", "/work/demo-pictures/orion.jpg"])[0]["found"]
-    pack, photo = "/work/demo-pictures/posters.pack", "demo-pictures/one-poster.jpg"
-    yield "bare root: find", answers([*program, "find", pack, f"/work/{photo}"])[0]["found"]
+    yield "bare root: solve", answers([*program, "solve", "/inputs/demo-pictures/orion.jpg"])[0]["found"]
+    pack, photo = "/inputs/demo-pictures/posters.pack", "demo-pictures/one-poster.jpg"
+    yield "bare root: find", answers([*program, "find", pack, f"/inputs/{photo}"])[0]["found"]
     with subprocess.Popen([*program, "serve", pack, "--port", "8000"], stdout=subprocess.DEVNULL) as server:
         try:
             yield "bare root: serve", _serves((work / photo).read_bytes())

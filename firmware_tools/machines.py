@@ -84,7 +84,7 @@ class EmulatedMachine(NativeMachine):
         partial.rename(self.root)
 
     def pip_flags(self) -> list[str]:
-        tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, DEBIAN_GLIBC_MINOR + 1))]
+        tags = ["linux", "manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, DEBIAN_GLIBC_MINOR + 1))]
         return [f"--python-version={DEBIAN_PYTHON}", *(f"--platform={tag}_aarch64" for tag in tags)]
 
     def run(self, *command: str | Path, cwd: Path | None = None) -> None:

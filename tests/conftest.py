@@ -27,9 +27,9 @@ def cli():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(request):
-    """The default sky pack is built once, and kept with pytest's own cache: the user's is never touched."""
+def private_cache(tmp_path_factory):
+    """The default sky pack is built once a run, and the user's own is never touched."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(request.config.cache.mkdir("home-cache")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("EDGE_RETRIEVAL_SKY_PACK", raising=False)
         yield

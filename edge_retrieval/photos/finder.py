@@ -9,7 +9,6 @@ from edge_retrieval.photos import evidence, units
 from edge_retrieval.photos.answers import Ambiguity, Guess, Match, Recognition, Unrecognised
 from edge_retrieval.photos.appearances.regions import Crop
 from edge_retrieval.photos.fallbacks import Fallbacks
-from edge_retrieval.photos.headroom import release_library_pages
 from edge_retrieval.photos.index import InvertedFile
 from edge_retrieval.photos.look_alikes import Claim
 from edge_retrieval.photos.matches import match_of
@@ -17,6 +16,7 @@ from edge_retrieval.photos.pack import PhotoPack
 from edge_retrieval.photos.passes import Search, passes_for
 from edge_retrieval.photos.scene import Scene
 from edge_retrieval.photos.verification import Sighting, Target
+from edge_retrieval.storage.headroom import release_library_pages
 from edge_retrieval.storage.memory import MB, Budget
 
 SMALLEST_SIDE = 32

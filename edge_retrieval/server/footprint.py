@@ -1,12 +1,10 @@
 """Keep a process that runs both engines for months as small as one that has just started."""
 
 import ctypes
-import mmap
-import re
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 from edge_retrieval.storage.container import PackReader
+from edge_retrieval.storage.headroom import release_library_pages
 from edge_retrieval.storage.memory import DEFAULT_ROOM, MB, Budget, resident_bytes, return_freed_memory
 
 # From glibc's malloc.h.
@@ -39,7 +37,7 @@ class Footprint:
         if resident_bytes() > self._ceiling_bytes:
             self._shrink()
             if resident_bytes() > WORKING_BYTES - STEP_BYTES:
-                _release_library_code()
+                release_library_pages(code_only=True)
             self._ceiling_bytes = max(WORKING_BYTES, resident_bytes() + STEP_BYTES)
 
     def after_job(self) -> None:
@@ -49,23 +47,9 @@ class Footprint:
         if is_tight or resident_bytes() > RESTING_BYTES:
             self._shrink()
         if is_tight:
-            _release_library_code()
+            release_library_pages(code_only=True)
 
     def _shrink(self) -> None:
         for pack in self._packs():
             pack.release()
         return_freed_memory()
-
-
-def _release_library_code() -> None:
-    """Most of the libraries' resident code ran once, as they were loaded.
-
-    Those pages are read-only copies of files, and whatever is needed again comes back as a pack's pages do.
-    """
-    madvise = ctypes.CDLL(None).madvise
-    madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-    for span in re.finditer(
-        rb"^(\w+)-(\w+) r-xp .* /.*\.so[.\d]*$", Path("/proc/self/maps").read_bytes(), re.MULTILINE
-    ):
-        start, end = int(span[1], 16), int(span[2], 16)
-        madvise(start, end - start, mmap.MADV_DONTNEED)
