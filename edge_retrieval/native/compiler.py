@@ -5,6 +5,7 @@ import ast
 import hashlib
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+
+import numpy as np
 
 from edge_retrieval.native import TARGETS, best_target, extension_name
 
@@ -77,6 +80,8 @@ def _compile(extension: Extension, folder: Path) -> None:
         # They reach only numba's own C glue, where optimising costs seconds a file and gains nothing.
         "CFLAGS": "-O0 -g0 -w -ffunction-sections -fdata-sections",
         "CXXFLAGS": "-O1 -g0 -w",
+        # Debian's python3-numpy puts its older headers among Python's, which numba would search first.
+        "CPPFLAGS": shlex.quote(f"-I{np.get_include()}"),
         # Nine tenths of that glue is never called.
         "LDFLAGS": "-s -Wl,--gc-sections",
     }
