@@ -17,7 +17,7 @@ from edge_retrieval.storage.container import PackReader
 from firmware_tools.freezing import DEVICE_FILES, freeze
 from firmware_tools.licences import gather_licences
 from firmware_tools.machines import NativeMachine
-from firmware_tools.wheel import Environment, build_wheel
+from firmware_tools.wheel import Environment, build_missing_dependencies, build_wheel
 
 CHECKSUMS = "SHA256SUMS"
 
@@ -32,6 +32,7 @@ def make_bundle(machine: NativeMachine, output: Path, packs: Sequence[Path], lea
         with PackReader(pack) as reader:
             reader.check()
             learned |= "learned" in reader.meta
+    build_missing_dependencies(machine)
     wheel = build_wheel(machine)
     environment = Environment(machine, "runtime", [str(wheel), "pyinstaller"])
     frozen = freeze(machine, environment, learned)

@@ -13,7 +13,12 @@ DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 ARCHITECTURES = ("x86_64", "aarch64")
 # Raspberry Pi OS is this Debian or a later one, and a program linked against it runs on later ones too.
 DEBIAN_SUITE, DEBIAN_PYTHON, DEBIAN_GLIBC_MINOR = "bookworm", "3.11", 36
-DEBIAN_PACKAGES = "python3,python3-dev,python3-venv,g++,binutils,libc-bin,bash,dash,coreutils,grep,sed,libgomp1"
+DEBIAN_PACKAGES = ",".join(
+    [
+        *("python3", "python3-dev", "python3-venv", "g++", "binutils", "libc-bin", "make", "patch"),
+        *("bash", "dash", "coreutils", "diffutils", "findutils", "grep", "mawk", "sed"),
+    ]
+)
 BINFMT_RULE = Path("/usr/lib/binfmt.d/qemu-aarch64.conf")
 
 # Runs in private user and mount namespaces, so it needs no root and leaves nothing behind on the host.

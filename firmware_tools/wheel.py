@@ -1,8 +1,11 @@
 """Build the wheel on a build machine, and install it there beside the locked versions of its dependencies."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -23,19 +26,38 @@ class Environment:
         shutil.rmtree(folder, ignore_errors=True)
         machine.run(machine.python, "-m", "venv", "--without-pip", folder)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-warn-conflicts", "--only-binary=:all:"]
-        place = [f"--constraint={LOCK}", f"--target={self.packages}", *machine.pip_flags()]
-        subprocess.run([*pip, *place, *requirements], check=True, stdout=sys.stderr)
+        sources = [f"--constraint={LOCK}", f"--find-links={machine.work}", *machine.pip_flags()]
+        subprocess.run([*pip, *sources, f"--target={self.packages}", *requirements], check=True, stdout=sys.stderr)
 
 
 def build_wheel(machine: NativeMachine) -> Path:
     source, output = machine.work / "source", machine.work / "wheel"
     _copy_sources(source)
     shutil.rmtree(output, ignore_errors=True)
-    requirements = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["build-system"]["requires"]
-    tools = Environment(machine, "compiler", requirements)
-    backend = "import sys, setuptools.build_meta as b; b.build_wheel(sys.argv[1], {'--global-option': '--quiet'})"
-    machine.run(tools.python, "-c", backend, output, cwd=source)
+    _run_backend(machine, Environment(machine, "compiler", _build_requirements(source)), source, output)
     return next(output.glob("*.whl"))
+
+
+def build_missing_dependencies(machine: NativeMachine) -> None:
+    """fitsio publishes no wheel for aarch64, so one is built from its source, once, where `Environment` looks."""
+    (version,) = re.findall(r"^fitsio==(\S+)", LOCK.read_text(), re.MULTILINE)
+    if machine.arch != "aarch64" or any(machine.work.glob(f"fitsio-{version}-*.whl")):
+        return
+    with tempfile.TemporaryDirectory(dir=machine.work) as scratch:
+        download = ["download", "--quiet", "--no-deps", "--no-binary=fitsio", f"--dest={scratch}", f"fitsio=={version}"]
+        subprocess.run([sys.executable, "-m", "pip", *download], check=True, stdout=sys.stderr)
+        subprocess.run(["tar", "--no-same-owner", "-xf", f"fitsio-{version}.tar.gz"], cwd=scratch, check=True)
+        source = Path(scratch, f"fitsio-{version}")
+        _run_backend(machine, Environment(machine, "compiler", _build_requirements(source)), source, machine.work)
+
+
+def _build_requirements(source: Path) -> list[str]:
+    return tomllib.loads((source / "pyproject.toml").read_text())["build-system"]["requires"]
+
+
+def _run_backend(machine: NativeMachine, tools: Environment, source: Path, output: Path) -> None:
+    backend = "import sys, setuptools.build_meta as b; b.build_wheel(sys.argv[1], {'--global-option': '--quiet'})"
+    machine.run("env", f"MAKEFLAGS=-s -j{os.cpu_count()}", tools.python, "-c", backend, output, cwd=source)
 
 
 def _copy_sources(source: Path) -> None:
