@@ -132,3 +132,13 @@ def test_outputs_never_take_an_input_s_name_or_each_other_s(tmp_path):
     names = OutputNames([str(tmp_path / "a.jpg")])
     claimed = [names.claim(tmp_path, image, ".jpg").name for image in ("a.jpg", "x/a.png", "b.png")]
     assert claimed == ["a-2.jpg", "a-3.jpg", "b.jpg"]
+
+
+def test_a_phone_s_heic_is_decoded_once_and_fits_the_default_budget(cli, demo, shared, monkeypatch):
+    from edge_retrieval.images.heic import HeicDecoder
+
+    photo, opened, real_open = shared / "data/photos/formats/rotated-iphone8.heic", [], HeicDecoder._open
+    assert cli("find", demo / "posters.pack", photo, photo, "--memory", 128).returncode == 1
+    monkeypatch.setattr(HeicDecoder, "_open", lambda self: opened.append(self) or real_open(self))
+    assert not edge_retrieval.Finder(demo / "posters.pack").find(photo)
+    assert len(opened) == 2, "once for the header, and once for the pixels"

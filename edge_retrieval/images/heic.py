@@ -7,6 +7,7 @@ from edge_retrieval.images import exif
 from edge_retrieval.images.decoder import Decoder, Encoded, Request, encoded_size, open_encoded
 from edge_retrieval.images.pixels import STRIP_BYTES, binned, flattened, strips
 from edge_retrieval.native import Array
+from edge_retrieval.storage.memory import use_one_heap
 
 # Decoding is slow and always in colour, so each decode keeps a colour copy with at least this long a side.
 PREVIEW_SIDE = 800
@@ -19,6 +20,8 @@ class HeicDecoder(Decoder):
     format = "HEIC"
 
     def __init__(self, encoded: Encoded) -> None:
+        # libheif decodes on threads, which would keep 30 MB of a phone's picture.
+        use_one_heap()
         self._encoded = encoded
         image = self._open()
         self.width, self.height = image.size

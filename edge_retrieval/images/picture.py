@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from edge_retrieval.images.decoder import Decoder, Request
 from edge_retrieval.images.pixels import binned, eight_bit
 from edge_retrieval.images.raster import Raster
 from edge_retrieval.native import Array
+from edge_retrieval.storage.headroom import release_library_pages, release_pack_pages
 from edge_retrieval.storage.memory import Budget
 
 # A smaller picture decodes too quickly to be worth a thread.
@@ -89,6 +91,8 @@ class Picture:
         decoder, in_colour = self._decoder, colour and self.is_colour
         reduction = max(1, max(self.width, self.height) / max_side)
         size = (max(1, round(decoder.width / reduction)), max(1, round(decoder.height / reduction)))
+        # HEIC keeps a small colour copy, from which grey comes without a second slow decode.
+        in_colour |= self.is_colour and decoder.cheap_shrink(reduction, True) > decoder.cheap_shrink(reduction, False)
         first = decoder.cheap_shrink(reduction, in_colour)
         result_bytes = math.prod(size) * (3 if colour else 1) * (decoder.depth + 2)
         pixels = self._decode(Request(first, in_colour), self._decode_bytes(first, in_colour) + result_bytes)
@@ -96,6 +100,8 @@ class Picture:
         if pixels.shape[1::-1] != size:
             pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
         pixels = eight_bit(pixels)
+        if in_colour and not colour:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         if colour and not in_colour:
             pixels = np.repeat(pixels[..., None], 3, axis=2)
         return self._upright(Raster.from_corner(pixels, scale_x, scale_y))
@@ -121,6 +127,10 @@ class Picture:
             self._decoded.pop(colour, None)
             if not self.budget.fits(peak_bytes):
                 self.forget_pixels()
+                if self.budget.mb is not None:
+                    # A decode needs no pack and little of the resident code, and is over before a search does.
+                    release_pack_pages()
+                    release_library_pages(code_only=threading.active_count() > 1)
         self.budget.require(peak_bytes, f"{self.name}: decoding its {self.width}x{self.height} {self.format}")
         if not self._is_decoded(shrink, colour):
             with naming_faults(self.name, self.format):

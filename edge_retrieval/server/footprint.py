@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 
 from edge_retrieval.storage.container import PackReader
 from edge_retrieval.storage.headroom import release_library_pages
-from edge_retrieval.storage.memory import DEFAULT_ROOM, MB, Budget, resident_bytes, return_freed_memory
+from edge_retrieval.storage.memory import DEFAULT_ROOM, MB, Budget, resident_bytes, return_freed_memory, use_one_heap
 
 # From glibc's malloc.h.
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 # A block this large goes back to the system when it is freed. Smaller ones are reused, which saves page faults.
 OWN_MAPPING_BYTES, SPARE_HEAP_BYTES = 2 * MB, 8 * MB
 # The size to get back to between jobs. Following a camera takes less, so frames pay for no page faults.
@@ -18,9 +18,9 @@ WORKING_BYTES, STEP_BYTES = 136 * MB, 6 * MB
 
 
 def tune_allocator() -> None:
-    """By default glibc gives each thread its own heap, and after one large picture keeps blocks of that size."""
+    """By default, after one large picture glibc keeps blocks of that size."""
+    use_one_heap()
     mallopt = ctypes.CDLL(None).mallopt
-    mallopt(M_ARENA_MAX, 1)
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES)
     mallopt(M_TRIM_THRESHOLD, SPARE_HEAP_BYTES)
 

@@ -13,6 +13,8 @@ DEFAULT_MB = 128
 DEFAULT_ROOM = 68 * MB
 # Kept back for what nobody counts: small temporaries, and library code that is paged in on first use.
 MARGIN = 3 * MB
+# From glibc's malloc.h.
+M_ARENA_MAX = -8
 
 
 def resident_bytes() -> int:
@@ -23,6 +25,11 @@ def resident_bytes() -> int:
 def return_freed_memory() -> None:
     """glibc keeps freed memory for reuse, and it counts as resident until it is handed back."""
     ctypes.CDLL(None).malloc_trim(0)
+
+
+def use_one_heap() -> None:
+    """glibc gives each thread a heap of its own, whose freed memory `return_freed_memory` cannot reach."""
+    ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 @dataclass(frozen=True)
