@@ -11,13 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.bundles import emulated, spread
+from benchmarks.photos_sets import CORE
 from benchmarks.processes import Command
 from edge_retrieval.photos.pack import PhotoPack
 from firmware_tools.boards import BOARDS
 from firmware_tools.machines import DEFAULT_CACHE
 from firmware_tools.plan import COSTS
 
-CORE_SETS = ("books", "dvds", "paintings", "landmarks", "buildings")
+# Fewer instructions than any query takes.
+ONE_LINE = 200_000
 # Run in a process of its own: the bytes that queries ask the pack for, and the process's peak.
 METER = """
 import re, sys, edge_retrieval
@@ -45,6 +47,8 @@ def count(program: Command, query: Command, images: list[Path]) -> tuple[float, 
     """The median and the 90th percentile of a query, and start-up. The first image runs twice, to warm up."""
     done = subprocess.run([*program, *query, images[0], *images, "--json"], capture_output=True, text=True)
     totals = [int(total) for total in re.findall(r"^instructions (\d+)", done.stderr, re.MULTILINE)]
+    # A long line and its newline are two writes.
+    totals = [total for total, before in zip(totals, [0, *totals], strict=False) if total - before > ONE_LINE]
     if len(totals) != len(images) + 1:
         sys.exit(f"expected a count for each image:\n{done.stderr[-500:]}")
     each = np.diff(totals)
@@ -58,7 +62,7 @@ def main() -> None:
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     parser.add_argument("--cache", type=Path, default=DEFAULT_CACHE, help="the one that `bundle` used")
     args = parser.parse_args()
-    everything = [path for name in CORE_SETS for path in sorted(args.shared.glob(f"data/photos/{name}/queries/*"))]
+    everything = [path for name in CORE for path in sorted(args.shared.glob(f"data/photos/{name}/queries/*"))]
     photos, packs = everything[::10], []
     with tempfile.TemporaryDirectory() as scratch:
         program = emulated(args.bundle, args.cache, "-plugin", build_plugin(Path(scratch)))

@@ -28,8 +28,18 @@ SAME_CENTRE_PX, SAME_CORNER_PX = 0.1, 1.0
 Check = tuple[str, bool]
 
 
+def under_qemu(bundle: Path, *qemu: str | Path) -> Command:
+    """PyInstaller's loader sets its library path and starts itself anew, which would leave the emulator.
+
+    These are the variables by which it knows that this has been done.
+    """
+    program = (bundle / "edge-retrieval").resolve()
+    restarted = [f"LD_LIBRARY_PATH={program.parent / '_internal'}", f"_PYI_ARCHIVE_FILE={program}"]
+    return [*qemu, "-E", ",".join([*restarted, "_PYI_PARENT_PROCESS_LEVEL=-1"]), program]
+
+
 def emulated(bundle: Path, cache: Path, *options: str | Path) -> Command:
-    return ["qemu-aarch64", "-cpu", "cortex-a53", "-L", debian_root(cache), *options, bundle / "edge-retrieval"]
+    return under_qemu(bundle, "qemu-aarch64", "-cpu", "cortex-a53", "-L", debian_root(cache), *options)
 
 
 def spread(folder: Path, count: int, pattern: str = "*") -> list[Path]:
@@ -131,7 +141,11 @@ def checks(args: argparse.Namespace, work: Path) -> Iterator[Check]:
             picture.rename(work / f"many/{copy}-{picture.name}")
     yield from check_contents(args.x86)
     yield from check_bare_root(args.x86, work)
-    yield from check_same_answers("Nehalem", native, ["qemu-x86_64", "-cpu", "Nehalem", *native], args.shared, work)
+    nehalem = under_qemu(args.x86, "qemu-x86_64", "-cpu", "Nehalem")
+    traced = [nehalem[0], "-strace", *nehalem[1:], "solve", work / "demo-pictures/orion.jpg"]
+    calls = subprocess.run(traced, capture_output=True, text=True, errors="replace").stderr
+    yield "Nehalem: loads the kernels without AVX", "_x86_64_v2" in calls and "_x86_64_v3" not in calls
+    yield from check_same_answers("Nehalem", native, nehalem, args.shared, work)
     if args.aarch64:
         yield from check_contents(args.aarch64)
         yield from check_same_answers("Cortex-A53", native, emulated(args.aarch64, args.cache), args.shared, work)

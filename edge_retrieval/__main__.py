@@ -1,6 +1,6 @@
 import sys
 
-from edge_retrieval.cli.main import main
+from edge_retrieval.cli.main import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

@@ -92,3 +92,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+def program() -> int:
+    """`main`, as a process of its own."""
+    status = main()
+    if sys.argv[1:2] == ["solve"]:
+        # It has flushed each answer and closed its files. An orderly exit would take a twentieth of the run,
+        # and would wait for a decode that a timeout has abandoned.
+        os._exit(status)
+    return status

@@ -4,7 +4,7 @@ import os
 import runpy
 import sys
 
-from edge_retrieval.cli.main import main
+from edge_retrieval.cli.main import program
 
 WORKER = "edge_retrieval.photos.workers"
 
@@ -14,4 +14,4 @@ if __name__ == "__main__":
         runpy.run_module(WORKER, run_name="__main__")
     else:
         os.environ.setdefault("EDGE_RETRIEVAL_SKY_PACK", os.path.join(os.path.dirname(sys.executable), "sky.pack"))
-        sys.exit(main())
+        sys.exit(program())
