@@ -15,7 +15,8 @@ from edge_retrieval.storage.memory import MB, Budget
 # Distances run to about 384, and two strangers lie about 128 apart. Nothing beyond this is a hit.
 CUTOFF = {1: 60, 2: 68}
 # A hit is weighed against the distance at which this many items have turned up. More keeps fainter hits.
-RIVALS = {1: 56, 2: 6}
+# Chance brings more of them in a larger pack, so it grows with the root of the references, between these two figures.
+RIVALS, RIVALS_PER_ROOT = {1: (8, 56), 2: (6, 6)}, 0.25
 # Room for neighbours for each feature.
 NEIGHBOURS = {1: 112, 2: 48}
 # A hit this much nearer than chance weighs 1: about what a true one does.
@@ -42,6 +43,8 @@ class Hits:
 class InvertedFile:
     def __init__(self, pack: PhotoPack, budget: Budget) -> None:
         self._pack, self._budget = pack, budget
+        least, most = RIVALS[pack.settings.code_words]
+        self._rivals = min(max(round(RIVALS_PER_ROOT * len(pack) ** 0.5), least), most)
         self._lengths = np.diff(pack.word_starts)
         total = len(pack.postings) + len(self._lengths)
         self._rarity = (np.log(total / (self._lengths + 1)) / np.log(len(self._lengths))).astype(np.float32)
@@ -56,7 +59,7 @@ class InvertedFile:
         distances, places = (np.empty((len(features), room), dtype) for dtype in (np.uint8, np.uint64))
         states = np.full((len(features), 3), CUTOFF[code_words], np.int32)
         states[:, index_kernels.COUNT] = 0
-        neighbours = pack.item_of, crowd * RIVALS[code_words], distances, places, states
+        neighbours = pack.item_of, crowd * self._rivals, distances, places, states
         # In order of word, each list is read once, and from front to back of the file.
         asked = np.sort(words.ravel().astype(np.int64) << 32 | np.arange(words.size) // words.shape[1])
         self._scan(asked >> 32, asked & 0xFFFFFFFF, (features.codes, features.sure, *neighbours))
