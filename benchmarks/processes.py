@@ -20,7 +20,7 @@ def answers(command: Command) -> list[dict[str, Any]]:
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def median_seconds(commands: Sequence[Command], rounds: int = 15) -> list[float]:
+def median_seconds(commands: Sequence[Command], rounds: int = 9) -> list[float]:
     """The wall time of each command on one core. They take turns, so that drift in the machine hits all alike."""
     times: list[list[float]] = [[] for _ in commands]
     cores = os.sched_getaffinity(0)
@@ -29,7 +29,8 @@ def median_seconds(commands: Sequence[Command], rounds: int = 15) -> list[float]
         for _ in range(rounds + 1):
             for command, taken in zip(commands, times, strict=True):
                 started = time.perf_counter()
-                subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+                if (status := subprocess.run(command, stdout=subprocess.DEVNULL).returncode) not in (0, 1):
+                    raise subprocess.CalledProcessError(status, command)
                 taken.append(time.perf_counter() - started)
     finally:
         os.sched_setaffinity(0, cores)

@@ -25,7 +25,8 @@ def main() -> None:
         print(f"first use, building the sky pack: {time.perf_counter() - started:.1f} s")
         pack = Path(scratch, "books.pack")
         subprocess.run([program, "build", books / "references", "-o", pack], check=True, capture_output=True)
-        queries: dict[str, Command] = {"solve": ["solve", stars], "find": ["find", pack, books / "queries/q0001.jpg"]}
+        queries: dict[str, Command] = {"solve": ["solve", stars]}
+        queries |= {f"find {path.stem}": ["find", pack, path] for path in sorted(books.glob("queries/*"))[:5]}
         commands: dict[str, Command] = {"import numpy, cv2": [sys.executable, "-c", "import numpy, cv2"]}
         commands |= {name: [program, *query] for name, query in queries.items()}
         if args.bundle:

@@ -18,9 +18,11 @@ UNUSED_MODULES = [
     *("edge_retrieval.native.pycc", "edge_retrieval.native.compiler", "edge_retrieval.models"),
 ]
 
+# For a quick start: modules lie uncompressed, and the hook that imports multiprocessing, which we never use, is dropped.
 SPEC = """
-analysis = Analysis([{entry!r}], hiddenimports={modules!r}, datas={data!r}, excludes={excludes!r})
-program = EXE(PYZ(analysis.pure), analysis.scripts, name="edge-retrieval", exclude_binaries=True)
+analysis = Analysis([{entry!r}], hiddenimports={modules!r}, datas={data!r}, excludes={excludes!r}, noarchive=True)
+scripts = [script for script in analysis.scripts if script[0] != "pyi_rth_multiprocessing"]
+program = EXE(PYZ(analysis.pure), scripts, name="edge-retrieval", exclude_binaries=True)
 COLLECT(program, analysis.binaries, analysis.datas, name="edge-retrieval")
 """
 

@@ -6,6 +6,10 @@ from edge_retrieval.cli import find_all
 from edge_retrieval.cli.guide_flags import add_near_flag
 from edge_retrieval.cli.main import report_error
 from edge_retrieval.cli.queries import OutputNames, add_query_arguments, answer_each
+from edge_retrieval.guide.finder import GuideFinder
+from edge_retrieval.images import open_picture
+from edge_retrieval.photos.answers import Recognition
+from edge_retrieval.reports import guide as report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +25,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edge_retrieval.guide.finder import GuideFinder
-    from edge_retrieval.images import open_picture
-    from edge_retrieval.photos.answers import Recognition
-    from edge_retrieval.reports import guide as report
-
     finder, names = GuideFinder(args.pack, args.memory, args.model), OutputNames(args.images)
     if args.all:
         return find_all.run(args, finder)

@@ -97,8 +97,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def program() -> int:
     """`main`, as a process of its own."""
     status = main()
-    if sys.argv[1:2] == ["solve"]:
-        # It has flushed each answer and closed its files. An orderly exit would take a twentieth of the run,
+    if sys.argv[1:2] in (["solve"], ["find"], ["locate"]):
+        # A query has flushed each answer and closed its files. An orderly exit would take a twentieth of the run,
         # and would wait for a decode that a timeout has abandoned.
         os._exit(status)
     return status
