@@ -18,7 +18,7 @@ UNUSED_MODULES = [
     *("edge_retrieval.native.pycc", "edge_retrieval.native.compiler", "edge_retrieval.models"),
 ]
 
-# For a quick start: modules lie uncompressed, and the hook that imports multiprocessing, which we never use, is dropped.
+# For a quick start: modules lie uncompressed, and the hook that imports the unused multiprocessing is dropped.
 SPEC = """
 analysis = Analysis([{entry!r}], hiddenimports={modules!r}, datas={data!r}, excludes={excludes!r}, noarchive=True)
 scripts = [script for script in analysis.scripts if script[0] != "pyi_rth_multiprocessing"]
