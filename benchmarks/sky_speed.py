@@ -2,7 +2,6 @@
 
 pictures   each real frame in one process, decoding included, and the refusals among them
 photos     refusing every tenth photo query, in full and in quick mode
-process    a whole `solve` process against `python -c "import numpy, cv2"`
 timeout    how far past its timeout a solve of a large, hopeless picture runs
 build      the first use, which builds the sky pack
 """
@@ -11,7 +10,6 @@ import argparse
 import io
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,7 +23,6 @@ from PIL import Image
 from edge_retrieval.sky.solver import Solver
 
 SOLVE = [sys.executable, "-m", "edge_retrieval", "solve", "--json"]
-PROCESS_RUNS = 11
 
 
 def milliseconds(work: Callable[..., object], *args: object, **options: object) -> float:
@@ -55,20 +52,6 @@ def photos(shared: Path) -> None:
         print(f"refusing {len(queries)} photos{', quickly' * quick}: {spread(times)}")
 
 
-def process(shared: Path) -> None:
-    ours = [*SOLVE, str(shared / "data/sky/images/tracker-tetra-01.tiff")]
-    bare = [sys.executable, "-c", "import numpy, cv2"]
-    with tempfile.TemporaryDirectory() as bytecode:
-        # An installed package has its bytecode; a checkout may have been told not to keep any.
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
-        runs = [
-            [milliseconds(subprocess.check_output, command, env=environment) for command in (ours, bare)]
-            for _ in range(PROCESS_RUNS)
-        ]
-    solve_ms, bare_ms = (statistics.median(times) for times in zip(*runs, strict=True))
-    print(f"a whole process: {solve_ms:.0f} ms, against {bare_ms:.0f} ms for the imports: {solve_ms / bare_ms:.2f}x")
-
-
 def timeout(shared: Path) -> None:
     solver, rng = Solver(), np.random.default_rng(0)
     pixels = rng.integers(20, 40, (3000, 4000), np.uint8)
@@ -92,7 +75,7 @@ def build(shared: Path) -> None:
     print(f"first use: {ms / 1000:.1f} s, for a pack of {size / 1e6:.1f} MB")
 
 
-PARTS = {part.__name__: part for part in (pictures, photos, process, timeout, build)}
+PARTS = {part.__name__: part for part in (pictures, photos, timeout, build)}
 
 
 def main() -> None:
