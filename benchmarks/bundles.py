@@ -22,6 +22,8 @@ from firmware_tools.bundle import sizes
 from firmware_tools.machines import DEFAULT_CACHE, debian_root
 
 MOST_BYTES = 280e6
+# numpy's own `_pytesttester` is no test library, and numpy does not load without it.
+BANNED = re.compile("numba|llvm|pytest(?!tester)|astropy", re.IGNORECASE)
 # All that the bare root has: the C library, and the zlib that PyInstaller's loader links to.
 BASE_LIBRARIES = ("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1", "libz.so.1")
 SAME_CENTRE_PX, SAME_CORNER_PX = 0.1, 1.0
@@ -90,8 +92,7 @@ def _serves(picture: bytes) -> bool:
 def check_contents(bundle: Path) -> Iterator[Check]:
     size = sum(size for part, size in sizes(bundle).items() if not part.endswith(".pack"))
     yield f"{size / 1e6:.0f} MB without packs", size <= MOST_BYTES
-    banned = [path for path in bundle.rglob("*") if re.search("numba|llvm|pytest|astropy", path.name, re.IGNORECASE)]
-    yield "no numba, LLVM or test library", not banned
+    yield "no numba, LLVM or test library", not any(BANNED.search(path.name) for path in bundle.rglob("*"))
     yield "checksums", subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=bundle).returncode == 0
 
 
