@@ -16,10 +16,10 @@ from typing import Any
 
 import cv2
 
+from benchmarks.photos_sets import CORE
 from edge_retrieval.guide.building import build
 from tests.server.serving import serving
 
-SETS = ("books", "dvds", "paintings", "landmarks", "buildings")
 MEMORY_LIMIT_MB = 160
 Data = dict[str, list[Any]]
 Outcome = int | str  # an HTTP status, or what was found
@@ -149,7 +149,7 @@ def gather(shared: Path) -> Data:
     capture = cv2.VideoCapture(str(photos / "video" / "book.avi"))
     while (frame := capture.read()[1]) is not None:
         frames.append(cv2.imencode(".jpg", frame)[1].tobytes())
-    truths = [(name, entry) for name in SETS for entry in json.loads((photos / name / "truth.json").read_text())]
+    truths = [(name, entry) for name in CORE for entry in json.loads((photos / name / "truth.json").read_text())]
     return {
         "photos": [(photos / name / entry["query"], _visible_items(entry)) for name, entry in truths],
         "skies": sorted((shared / "sky" / "images").iterdir()),
@@ -162,7 +162,7 @@ def build_pack(photos: Path, folder: Path, pack: Path) -> None:
     folder.mkdir()
     for path in [
         photos / "video" / "book.jpg",
-        *(p for name in SETS for p in (photos / name / "references").iterdir()),
+        *(p for name in CORE for p in (photos / name / "references").iterdir()),
     ]:
         (folder / path.name).symlink_to(path)
     rows = [f"{path.stem},{47 + n / 1e4},9.7,0.3" for n, path in enumerate(sorted(folder.iterdir()))]

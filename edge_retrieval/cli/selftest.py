@@ -22,8 +22,9 @@ from pathlib import Path
 
 from edge_retrieval import __version__
 from edge_retrieval.errors import one_line
+from edge_retrieval.storage.memory import DEFAULT_MB, MB, physical_bytes
 
-GOAL_SECONDS, GOAL_MB = 1.0, 128
+GOAL_SECONDS = 1.0
 REPEATS = 3
 
 
@@ -128,7 +129,7 @@ def _kernels() -> Step:
 def _device() -> dict[str, str]:
     fields = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
     processor = {name.strip(): value.strip() for name, _, value in fields}
-    memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    memory_mb = physical_bytes() // MB
     return {
         "version": __version__,
         # A Raspberry Pi gives its board as "Model".
@@ -144,8 +145,8 @@ def _line(step: Step) -> str:
     if step.query_seconds is None or step.peak_mb is None:
         return f"ok      {step.name}"
     speed = "within" if step.query_seconds <= GOAL_SECONDS else "OVER"
-    memory = "within" if step.peak_mb <= GOAL_MB else "OVER"
+    memory = "within" if step.peak_mb <= DEFAULT_MB else "OVER"
     return (
         f"ok      {step.name}: {step.query_seconds:.3f} s ({speed} the goal of {GOAL_SECONDS:g} s), "
-        f"{step.peak_mb:.0f} MB ({memory} {GOAL_MB} MB); {step.process_seconds:.2f} s with start-up"
+        f"{step.peak_mb:.0f} MB ({memory} {DEFAULT_MB} MB); {step.process_seconds:.2f} s with start-up"
     )

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_retrieval.native import TARGETS, best_target, extension_name
+from edge_retrieval.storage.memory import physical_bytes
 
 NATIVE = Path(__file__).resolve().parent
 ROOT = NATIVE.parents[1]
@@ -66,8 +67,7 @@ def extensions() -> list[Extension]:
 
 def compile_stale(wanted: list[Extension], folder: Path = NATIVE) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with ThreadPoolExecutor(max(1, min(os.cpu_count() or 1, memory // BYTES_PER_JOB))) as pool:
+    with ThreadPoolExecutor(max(1, min(os.cpu_count() or 1, physical_bytes() // BYTES_PER_JOB))) as pool:
         list(pool.map(lambda each: _compile(each, folder), [each for each in wanted if each.is_stale(folder)]))
 
 

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from edge_retrieval.errors import InputError
 from edge_retrieval.photos.describing import Describer, Description
-from edge_retrieval.storage.memory import DEFAULT_MB, MB, Budget
+from edge_retrieval.storage.memory import DEFAULT_MB, MB, Budget, physical_bytes
 
 # Starting a worker costs as much as describing about this many pictures.
 PICTURES_PER_WORKER = 16
@@ -27,7 +27,7 @@ NETWORK_MB = 64
 
 def describe_all(describer: Describer, paths: Sequence[str], budget: Budget) -> Iterator[Description | InputError]:
     """A description of each picture in turn, or what is wrong with it."""
-    memory = budget.mb * MB if budget.mb else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+    memory = budget.mb * MB if budget.mb else physical_bytes() / 2
     # This process takes one share of the memory itself.
     share_mb = DEFAULT_MB + (NETWORK_MB if describer.coder else 0)
     shares = int(memory / (share_mb * MB))

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import mmap
+import os
 from dataclasses import dataclass
 
 from edge_retrieval.errors import BudgetError, InputError
@@ -15,6 +16,10 @@ DEFAULT_ROOM = 68 * MB
 MARGIN = 3 * MB
 # From glibc's malloc.h.
 M_ARENA_MAX = -8
+
+
+def physical_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def resident_bytes() -> int:
